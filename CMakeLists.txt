@@ -30,6 +30,7 @@ endif()
 
 # Some packages set this themselves, so that with an old glibc the second build would have new flags and start afresh.
 set(THREADS_PREFER_PTHREAD_FLAG ON)
+include(cmake/CompilerCache.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Embed.cmake)
