@@ -19,6 +19,7 @@ def server(work):
             self.send_response(429 if refuses else 404 if self.path == "/gone" else 200)
             self.send_header("Retry-After", "3")
             self.end_headers()
+            self.wfile.write(b"OK (not found)" if self.path == "/unknown" else b"OK")
 
         do_GET = do_POST
 
@@ -74,3 +75,8 @@ def test_a_test_alert(work, server):
         2,
         b"webhook 1: delivered\nwebhook 2: failed: it answered with status 404\n",
     )
+
+
+def test_an_error_in_the_body_of_a_reply_is_a_failure(work, server):
+    done = work.call("alert-test", "--heartbeat", server.url + "/unknown")
+    assert done.stdout == b'the heartbeat: failed: it answered "OK (not found)"\n'

@@ -8,35 +8,47 @@
 #include "base/secrets.hpp"
 #include "host/machine.hpp"
 #include "host/spawn.hpp"
+#include "supervise/alerts/alert_queue.hpp"
 
 namespace trainsitter {
 
+// Delivers one destination's queue, on a thread of its own.
 class Alerter::Courier {
  public:
-  Courier(Destination destination, AlertGroup heading)
-      : destination_{std::move(destination)}, heading_{std::move(heading)} {}
+  Courier(Destination destination, AlertGroup heading, AlertRate rate)
+      : destination_{std::move(destination)}, heading_{std::move(heading)}, queue_{rate} {}
 
-  static std::shared_ptr<Courier> start(Destination destination, const AlertGroup& heading) {
-    auto courier = std::make_shared<Courier>(std::move(destination), heading);
+  static std::shared_ptr<Courier> start(Destination destination, const AlertGroup& heading, AlertRate rate = {}) {
+    auto courier = std::make_shared<Courier>(std::move(destination), heading, rate);
     // Detached, since a delivery may outlast the run.
     std::thread{[courier] { courier->work(); }}.detach();
     return courier;
   }
 
   void add(const Alert& alert) {
-    constexpr std::size_t most_waiting = 100;
     const std::scoped_lock lock{mutex_};
-    if (waiting_.size() == most_waiting) waiting_.erase(std::ranges::min_element(waiting_, {}, &Alert::severity));
-    waiting_.push_back(alert);
+    queue_.add(alert, steady_now());
     changed_.notify_all();
   }
 
-  // Returns whether all has been dealt with.
-  bool hurry(Seconds patience) {
-    std::unique_lock lock{mutex_};
-    hurried_ = true;
+  void close(Time deadline) {
+    const std::scoped_lock lock{mutex_};
+    queue_.close(steady_now(), deadline);
     changed_.notify_all();
-    return changed_.wait_for(lock, patience, [&] { return waiting_.empty() && !delivering_; });
+  }
+
+  bool wait_until_idle(Seconds patience) {
+    std::unique_lock lock{mutex_};
+    return changed_.wait_for(lock, patience, [&] { return queue_.is_idle(); });
+  }
+
+  void report_unsent() {
+    const std::scoped_lock lock{mutex_};
+    const UnsentAlerts unsent = queue_.take_unsent();
+    if (unsent.count == 0) return;
+    trouble_ = fmt::format("{} {} {}: {}", counted(static_cast<std::int64_t>(unsent.count), "alert"),
+                           unsent.may_yet_arrive ? "may not have been sent to" : "could not be sent to",
+                           destination_.name, unsent.reason);
   }
 
   std::optional<std::string> take_trouble() {
@@ -47,46 +59,40 @@ class Alerter::Courier {
  private:
   [[noreturn]] void work() {
     block_all_signals();
-    // One message a minute, after a burst of five.
-    constexpr Seconds spacing{60};
-    constexpr Seconds burst = 4 * spacing;
-    constexpr Seconds gathering{1};
-    Time paid_until;
     std::unique_lock lock{mutex_};
     while (true) {
-      changed_.wait(lock, [&] { return !waiting_.empty(); });
-      changed_.wait_for(lock, std::max(gathering, paid_until - burst - steady_now()), [&] { return hurried_; });
-      paid_until = std::max(paid_until, steady_now()) + spacing;
-      AlertGroup group = heading_;
-      group.alerts = std::exchange(waiting_, {});
-      delivering_ = true;
-      lock.unlock();
-      const auto trouble = deliver(group);
-      lock.lock();
-      if (trouble && !failing_) trouble_ = fmt::format("{} failed: {}", destination_.name, trouble->reason);
-      failing_ = trouble.has_value();
-      delivering_ = false;
-      changed_.notify_all();
+      const std::optional<Time> due = queue_.next_delivery();
+      if (!due) {
+        changed_.wait(lock);
+      } else if (const Seconds wait = *due - steady_now(); wait > Seconds{0}) {
+        changed_.wait_for(lock, wait);
+      } else {
+        deliver(lock);
+      }
     }
   }
 
-  std::optional<DeliveryTrouble> deliver(const AlertGroup& group) const {
-    auto trouble = destination_.deliver(group);
-    for (const double pause : {1, 4, 16, 64, 256}) {
-      if (!trouble || !trouble->retry_after) break;
-      std::this_thread::sleep_for(std::clamp(*trouble->retry_after, Seconds{pause}, Seconds{3600}));
-      trouble = destination_.deliver(group);
+  void deliver(std::unique_lock<std::mutex>& lock) {
+    AlertGroup group = heading_;
+    group.alerts = queue_.begin_delivery(steady_now());
+    lock.unlock();
+    const auto trouble = destination_.deliver(group);
+    lock.lock();
+    const bool gave_up = queue_.end_delivery(trouble, steady_now());
+    // An outage is told once.
+    if (!trouble) {
+      failing_ = false;
+    } else if (gave_up && !std::exchange(failing_, true)) {
+      trouble_ = fmt::format("{} failed: {}", destination_.name, trouble->reason);
     }
-    return trouble;
+    changed_.notify_all();
   }
 
   Destination destination_;
   AlertGroup heading_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Alert> waiting_;
-  bool delivering_ = false;
-  bool hurried_ = false;
+  AlertQueue queue_;
   bool failing_ = false;
   std::optional<std::string> trouble_;
 };
@@ -97,8 +103,8 @@ Alerter::Alerter(const AlertOptions& options, std::string run) : heading_{.run =
   for (const Webhook& webhook : options.webhooks) secrets_.push_back(webhook.url);
   if (!options.heartbeat) return;
   secrets_.push_back(*options.heartbeat);
-  heart_ = Courier::start(heartbeat_destination(*options.heartbeat), heading_);
-  heart_->hurry(Seconds{0});
+  heart_ = Courier::start(heartbeat_destination(*options.heartbeat), heading_,
+                          {.gathering = Seconds{0}, .spacing = Seconds{0}});
 }
 
 void Alerter::send(Alert alert) {
@@ -115,11 +121,13 @@ void Alerter::beat(Time now) {
 
 void Alerter::finish(const std::function<void()>& while_waiting) {
   const Time deadline = steady_now() + Seconds{10};
-  for (const auto& courier : couriers_) courier->hurry(Seconds{0});
+  for (const auto& courier : couriers_) courier->close(deadline);
   for (const auto& courier : couriers_) {
-    while (!courier->hurry(Seconds{0.5}) && steady_now() < deadline) while_waiting();
+    while (!courier->wait_until_idle(std::min(Seconds{0.5}, deadline - steady_now())) && steady_now() < deadline)
+      while_waiting();
   }
-  if (heart_) heart_->hurry(Seconds{1});
+  if (heart_) heart_->wait_until_idle(std::min(Seconds{1}, deadline - steady_now()));
+  for (const auto& courier : couriers_) courier->report_unsent();
 }
 
 std::vector<std::string> Alerter::take_troubles() {

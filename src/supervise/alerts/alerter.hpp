@@ -14,7 +14,7 @@ class Alerter {
   void send(Alert alert);
   // Call when a step has been taken.
   void beat(Time now);
-  // Sends what is waiting at once, and waits a bounded time for it to arrive.
+  // Sends what is waiting at once, and waits at most 10 s for it to arrive. Then the troubles count what never did.
   void finish(const std::function<void()>& while_waiting);
   std::vector<std::string> take_troubles();
 

@@ -1,6 +1,7 @@
 #include "supervise/alerts/destination.hpp"
 
 #include "host/helper_process.hpp"
+#include "supervise/alerts/reply.hpp"
 
 namespace trainsitter {
 namespace {
@@ -8,10 +9,7 @@ namespace {
 std::optional<DeliveryTrouble> deliver_request(const HttpRequest& request) {
   const auto response = send_request(request);
   if (!response) return DeliveryTrouble{response.error().message, Seconds{0}};
-  if (response->status / 100 == 2) return std::nullopt;
-  const bool may_pass = response->status == 408 || response->status == 429 || response->status >= 500;
-  return DeliveryTrouble{fmt::format("it answered with status {}", response->status),
-                         may_pass ? std::optional{response->retry_after} : std::nullopt};
+  return trouble_in(*response, request.url);
 }
 
 // The shell sees only the user's own text. The job's is on stdin.

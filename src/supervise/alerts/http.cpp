@@ -33,7 +33,12 @@ struct Curl {
   bool ready = global_init != nullptr && global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 };
 
-std::size_t discard(const char* /*data*/, std::size_t size, std::size_t count, void* /*user*/) { return size * count; }
+std::size_t keep_start_of_body(const char* data, std::size_t size, std::size_t count, void* user) {
+  constexpr std::size_t most = 1 << 16;
+  std::string& body = *static_cast<std::string*>(user);
+  body.append(data, std::min(size * count, most - body.size()));
+  return size * count;
+}
 
 const Curl& loaded_curl() {
   static const Curl curl;
@@ -69,19 +74,20 @@ Result<HttpResponse> send_request(const HttpRequest& request) {
   for (std::size_t at = 0; at < lines.size(); ++at)
     headers[at] = {lines[at].data(), at + 1 < lines.size() ? &headers[at + 1] : nullptr};
 
+  HttpResponse response;
   curl.set(handle.get(), CURLOPT_URL, request.url.c_str());
   curl.set(handle.get(), CURLOPT_HTTPHEADER, headers.data());
   curl.set(handle.get(), CURLOPT_USERAGENT, "trainsitter");
   curl.set(handle.get(), CURLOPT_NOSIGNAL, 1L);
   curl.set(handle.get(), CURLOPT_TIMEOUT, 10L);
-  curl.set(handle.get(), CURLOPT_WRITEFUNCTION, discard);
+  curl.set(handle.get(), CURLOPT_WRITEFUNCTION, keep_start_of_body);
+  curl.set(handle.get(), CURLOPT_WRITEDATA, &response.body);
   if (request.body) curl.set(handle.get(), CURLOPT_POSTFIELDS, request.body->c_str());
   const CaCertificates certificates = find_ca_certificates();
   trust_authorities(curl, handle.get(), certificates);
   if (const CURLcode code = curl.perform(handle.get()); code != CURLE_OK)
     return fail("{}{}", curl.describe(code), advice_on_certificates(code, certificates));
 
-  HttpResponse response;
   curl_off_t retry_after = 0;
   curl.get(handle.get(), CURLINFO_RESPONSE_CODE, &response.status);
   curl.get(handle.get(), CURLINFO_RETRY_AFTER, &retry_after);

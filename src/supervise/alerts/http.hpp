@@ -8,6 +8,7 @@ namespace trainsitter {
 struct HttpResponse {
   long status = 0;
   Seconds retry_after{0};
+  std::string body;  // Its first 64 KiB.
 };
 
 // Waits at most 10 s. The error does not hold the URL.
