@@ -125,6 +125,29 @@ TEST(Failure, EchoesDoNotWin) {
   for (const auto& c : cases) EXPECT_EQ(cause_after_training(c.log), c.want) << c.name;
 }
 
+TEST(Failure, SlurmSaysWhyItCancelledAStep) {
+  const auto cancelled = [](std::string_view why) {
+    return fmt::format(
+        "0: [2026-01-01T00:00:00.001] error: *** STEP 4.0 ON n1 CANCELLED AT 2026-01-01T00:00:00 {} ***\n", why);
+  };
+  const std::string teardown = cancelled("DUE TO TASK FAILURE");
+  const struct {
+    const char* name;
+    std::string log;
+    const char* want;
+  } cases[] = {
+      {"a teardown blames no task", teardown, "unknown"},
+      {"after a task exited", "srun: error: n2: task 1: Exited with exit code 1\n" + teardown, "unknown 1"},
+      {"after a task was killed", "srun: error: n2: task 1: Killed\nstep 3 loss 2.3\n" + teardown, "host_oom 1"},
+      {"after an exception", traceback("KeyError: 1") + teardown, "user_code"},
+      {"the other tasks' end is fallout", teardown + "srun: error: n1: task 0: Terminated\n", "unknown"},
+      {"scancel", cancelled("DUE to SIGNAL Terminated"), "preempted"},
+      {"scancel with SIGKILL is no lack of memory", cancelled("DUE to SIGNAL Killed"), "preempted"},
+      {"a node's failure", cancelled("DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS"), "preempted"},
+  };
+  for (const auto& c : cases) EXPECT_EQ(cause_after_training(c.log), c.want) << c.name;
+}
+
 TEST(Failure, SrunsOwnCancellationIsFallout) {
   const std::string teardown = "srun: launch/slurm: _step_signal: Terminating StepId=4.0\n";
   const std::string cancelled = "0: slurmstepd: error: *** STEP 4.0 ON n1 CANCELLED AT 2026-01-01T00:00:00 ***\n";

@@ -119,12 +119,14 @@ Failure failure_with(Cause cause, std::string_view evidence) {
 
 Failure failure_from_line(const Evidence& chosen, const Lines& lines, const RankClues& clues) {
   Failure failure = failure_with(chosen.cause, chosen.line);
-  failure.rank = rank_of(chosen, lines, clues);
-  failure.node = RankClues::node_in(chosen.line);
+  // The rank and node on a teardown's line are those of a task that had not failed.
+  const bool is_teardown = chosen.proof == Proof::teardown;
+  failure.rank = is_teardown ? clues.blamed_by_launcher() : rank_of(chosen, lines, clues);
+  if (!is_teardown) failure.node = RankClues::node_in(chosen.line);
   if (!failure.node && failure.rank) failure.node = clues.node_of_rank(*failure.rank);
   if (!chosen.advice.empty()) failure.advice = chosen.advice;
   if (is_ordinary_exception(chosen) && !chosen.place.empty()) {
-    failure.message = fmt::format("The job raised an error at {}.", printable(chosen.place));
+    failure.message = fmt::format("The job raised an error at {}.", printable(mask_secrets(chosen.place)));
   }
   if (contains_any(chosen.line, {"ModuleNotFoundError", "No module named"})) {
     failure.advice = "Install the module in the environment that the job runs in, or activate the right one.";
