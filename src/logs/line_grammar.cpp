@@ -46,6 +46,7 @@ class LineGrammar {
 
   void take_word(const Token& token) {
     const std::string word = lowercase(token.text);
+    if (!record_.bar) label_.push_back(word);
     if (ahead(1).is_mark("(:") && is_number_wrapper(word) && (skip_tensor_description() || ahead(1).is_mark("(")))
       return;
     if (!phrase_.empty() && is_one_of(word, {"is", "was", "of"}) && ahead(1).is_number()) return;
@@ -203,7 +204,17 @@ class LineGrammar {
     if (record_.bar) return;
     record_.bar = true;
     record_.labelled_bar = labelled_;
-    record_.foreign_bar = labelled_ && !labelled_as_training_;
+    if (std::string unit = unit_of_rate(); is_byte_rate(unit)) label_.push_back(std::move(unit));
+    record_.foreign_bar = labelled_ && (!labelled_as_training_ || names_work_on_data(label_));
+  }
+
+  // The "mb/s" of tqdm's "1.2G/4.0G [00:12<00:28, 100MB/s]", seen from its bar.
+  std::string unit_of_rate() const {
+    constexpr std::size_t farthest = 16;
+    for (std::size_t distance = 1; distance < farthest; ++distance) {
+      if (ahead(distance).text.ends_with("/s")) return lowercase(ahead(distance).text);
+    }
+    return "";
   }
 
   void heed(const std::string& word) {
@@ -340,6 +351,7 @@ class LineGrammar {
     bar_bracket_depth_.reset();
     validation_ = aside_ = labelled_ = labelled_as_training_ = false;
     mentioned_loss_.clear();
+    label_.clear();
   }
 
   TokenCursor tokens_;
@@ -361,6 +373,7 @@ class LineGrammar {
   bool labelled_ = false;
   bool labelled_as_training_ = false;
   std::string mentioned_loss_;
+  std::vector<std::string> label_;  // The words before the bar, in lower case.
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "logs/vocabulary.hpp"
 
-#include <span>
 #include <unordered_set>
 
 #include "base/contains.hpp"
@@ -38,6 +37,15 @@ struct Vocabulary {
   WordSet qualifier{
       "grad gradient learning total max num global avg average mean running smoothed batch step iter epoch loss "
       "elapsed optimization param weight warmup every per"};
+
+  WordSet work_on_data{
+      "tokenizing tokenising tokenize tokenization tokenizer mapping filtering packing truncating formatting "
+      "converting casting shuffling sorting grouping splitting chunking encoding decoding resizing preprocessing "
+      "pre-processing preprocess preparing prepare generating creating building computing precomputing extracting "
+      "unpacking indexing scanning caching reading parsing loading load downloading download fetching uploading "
+      "copying writing saving"};
+  WordSet data{"data dataset datasets split splits shard shards file files corpus texts features embeddings"};
+  WordSet data_file_endings{"parquet arrow json jsonl csv tsv txt tar gz zip zst bin npy npz h5 tfrecord"};
 
   WordSet loss{"loss losses lss trl tel trainloss valloss tloss vloss"};
   WordSet possible_loss{
@@ -355,6 +363,25 @@ std::optional<double> seconds_per_unit(std::string_view word) {
   if (word == "ms") return 1e-3;
   if (is_one_of(word, {"s", "sec", "secs", "second", "seconds"})) return 1;
   return std::nullopt;
+}
+
+bool is_byte_rate(std::string_view word) {
+  return is_one_of(word, {"b/s", "kb/s", "mb/s", "gb/s", "ib/s", "kib/s", "mib/s", "gib/s"});
+}
+
+bool names_work_on_data(std::span<const std::string> label) {
+  const Vocabulary& known = vocabulary();
+  // The first word that tells decides: "Loading training data" is not training, and "Training on shard 3" is.
+  for (std::size_t at = 0; at < label.size(); ++at) {
+    const std::string& word = label[at];
+    const bool is_file = word.contains('.') && known.data_file_endings.has(split(word, '.').back());
+    if (known.work_on_data.has(word) || is_file || is_byte_rate(word)) return true;
+    const std::vector<std::string> parts = words_of(word);
+    const bool data_follows = known.data.has_any(parts) || (at + 1 < label.size() && known.data.has(label[at + 1]));
+    if (known.training.has_any(parts) && data_follows) return true;
+    if ((known.training.has(word) && word.ends_with("ing")) || meaning_of(word).role == Role::epoch) return false;
+  }
+  return false;
 }
 
 bool names_a_metric(std::string_view key) { return is_one_of(key, {"key", "name", "metric", "tag", "metric_name"}); }

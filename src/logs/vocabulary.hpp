@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,6 +73,10 @@ bool is_unit(std::string_view word);
 // 1,000 for the "k" of "20k", and 1 for what is no such suffix.
 double scale_of_suffix(std::string_view word);
 std::optional<double> seconds_per_unit(std::string_view word);
+// "mb/s"
+bool is_byte_rate(std::string_view word);
+// Whether a bar with these words is about preparing or moving data, though it may mention training.
+bool names_work_on_data(std::span<const std::string> label);
 // Keys whose value is the name of a metric, or tells training from validation.
 bool names_a_metric(std::string_view key);
 bool names_a_phase(std::string_view key);

@@ -221,6 +221,44 @@ TEST(TextReading, TakesTheTrainersStepFromItsBar) {
   });
 }
 
+// Ten draws of a bar that ends at 50,000.
+std::string bar_without_loss(std::string_view label, std::string_view rate) {
+  std::string log;
+  for (int tenth = 1; tenth <= 10; ++tenth)
+    log += fmt::format("\r{}: {}%|###| {}/50000 [00:01<00:01, {}]", label, 10 * tenth, 5000 * tenth, rate);
+  return log + "\n";
+}
+
+TEST(TextReading, ABarOverADataSetIsNoStep) {
+  for (const char* label :
+       {"Tokenizing train dataset", "Tokenizing train dataset (num_proc=8)", "Adding EOS to train dataset",
+        "Packing train dataset", "Applying chat template to train dataset", "Train dataset reference log probs",
+        "Generating train split", "Map", "Loading training images", "Processing train_data", "Tokenizing batches",
+        "Step 1/3: Tokenizing", "train: Scanning labels", "Download progress", "data/train-00000-of-00004.parquet",
+        "Loading checkpoint shards"}) {
+    EXPECT_FALSE(judge_log(bar_without_loss(label, "41000.00 examples/s")).progress.position) << label;
+  }
+}
+
+TEST(TextReading, ABarThatCountsBytesIsNoStep) {
+  for (const char* rate : {"41.0MB/s", "980kB/s", "?B/s"})
+    EXPECT_FALSE(judge_log(bar_without_loss("train-images-idx3-ubyte", rate)).progress.position) << rate;
+}
+
+TEST(TextReading, ATrainingBarNeedsNoLossAndMayCountSamples) {
+  for (const char* label : {"Training", "Train", "Epoch 1/1", "Steps", "Training samples", "Training on dataset wiki",
+                            "Training with packing", "Epoch 1 (train split)", "Training on part-3.parquet"}) {
+    const Progress progress = judge_log(bar_without_loss(label, "41000.00 examples/s")).progress;
+    EXPECT_EQ(progress.position.value_or(Position{}).step(), 50000) << label;
+  }
+}
+
+TEST(TextReading, ABarOverADataSetLendsNoStep) {
+  const std::string log = bar_without_loss("Tokenizing train dataset", "9it/s") +
+                          "\r 10%|#  | 10/100 [00:01<00:09, 9it/s]{'loss': 0.5, 'epoch': 0.1}\n";
+  expect_read({{"the Trainer's bar comes after it", log.c_str(), 10, 0.5, 1, 100}});
+}
+
 TEST(TextReading, PairsReadingsWithRedrawsHoweverTwoStreamsInterleave) {
   for (const std::string_view order : {"rbrbrb", "brbrbr", "rrrbbb", "bbbrrr", "rbbrrb", "brr.b.rb", "r.rr.bbb"}) {
     SourceAnalysis analysis{"log", {}};
