@@ -1,6 +1,7 @@
 #include "cli/console.hpp"
 
 #include "base/files.hpp"
+#include "base/secrets.hpp"
 #include "present/verdict_text.hpp"
 
 namespace trainsitter {
@@ -28,7 +29,7 @@ Result<> write_output(const Path& path,
 }
 
 void print_remark(std::string_view text) {
-  write_or_drop(STDERR_FILENO, as_remark(printable(text, 2000), Style::for_descriptor(STDERR_FILENO)));
+  write_or_drop(STDERR_FILENO, as_remark(printable(mask_secrets(text), 2000), Style::for_descriptor(STDERR_FILENO)));
 }
 
 }  // namespace trainsitter

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 
 namespace trainsitter {
@@ -9,7 +10,8 @@ namespace {
 
 std::string metric_label(std::string_view name, std::string_view value) {
   std::string escaped;
-  for (const char c : printable(value, 200)) escaped += c == '\\' || c == '"' ? std::string{'\\', c} : std::string{c};
+  for (const char c : printable(mask_secrets(value), 200))
+    escaped += c == '\\' || c == '"' ? std::string{'\\', c} : std::string{c};
   return fmt::format("{}=\"{}\"", name, escaped);
 }
 

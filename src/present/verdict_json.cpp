@@ -1,5 +1,6 @@
 #include "present/verdict_json.hpp"
 
+#include "base/secrets.hpp"
 #include "model/gpu_json.hpp"
 #include "model/node_json.hpp"
 
@@ -7,12 +8,8 @@ namespace trainsitter {
 namespace {
 
 Json reported(const SeriesSummary& series) {
-  return {{"name", series.name},
-          {"points", series.points},
-          {"first_step", series.first_index},
-          {"first", json_of(series.first)},
-          {"last_step", series.last_index},
-          {"last", json_of(series.last)}};
+  return {{"name", mask_secrets(series.name)}, {"points", series.points},        {"first_step", series.first_index},
+          {"first", json_of(series.first)},    {"last_step", series.last_index}, {"last", json_of(series.last)}};
 }
 
 Json reported(const TimeAccount& account) {
@@ -50,18 +47,27 @@ Json reported(const CheckpointSurvey& survey) {
           {"newest_good", good != nullptr ? json_of(*good) : Json{}}};
 }
 
+Json reported(const Finding& finding) { return json_of(with_secrets_masked(finding)); }
+Json reported(const Failure& failure) { return json_of(with_secrets_masked(failure)); }
+Json reported(const std::string& remark) { return mask_secrets(remark); }
+
+template <typename T>
+Json reported(const std::vector<T>& values) {
+  Json array = Json::array();
+  for (const T& value : values) array.push_back(reported(value));
+  return array;
+}
+
 template <typename T>
 Json reported(const std::optional<T>& value) {
   return value ? reported(*value) : Json{};
 }
 
 Json reported(const Verdict& verdict) {
-  Json series = Json::array();
-  for (const SeriesSummary& one : verdict.series) series.push_back(reported(one));
   return {{"status", name_of(verdict.status())},
           {"progress", json_of(verdict.progress)},
-          {"findings", json_of(verdict.findings)},
-          {"failure", json_of(verdict.failure)},
+          {"findings", reported(verdict.findings)},
+          {"failure", reported(verdict.failure)},
           {"attempts", verdict.run ? Json(verdict.run->attempts) : Json{}},
           {"run", reported(verdict.run)},
           {"job", reported(verdict.load)},
@@ -72,19 +78,19 @@ Json reported(const Verdict& verdict) {
           {"nodes", nodes_json(verdict.nodes)},
           {"parameters", json_of(verdict.parameters)},
           {"sources", verdict.sources},
-          {"remarks", verdict.remarks},
-          {"series", series}};
+          {"remarks", reported(verdict.remarks)},
+          {"series", reported(verdict.series)}};
 }
 
 }  // namespace
 
 std::string verdict_json(const Verdict& verdict) { return to_text(reported(verdict)) + "\n"; }
 
-std::string finding_json(const Finding& finding) { return to_text({{"finding", json_of(finding)}}) + "\n"; }
+std::string finding_json(const Finding& finding) { return to_text({{"finding", reported(finding)}}) + "\n"; }
 
 std::string error_json(std::string_view message) {
   Json json = reported(Verdict{});
-  json["error"] = message;
+  json["error"] = mask_secrets(message);
   return to_text(json) + "\n";
 }
 

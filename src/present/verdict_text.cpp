@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/secrets.hpp"
 #include "base/units.hpp"
 #include "present/gpu_report.hpp"
 #include "present/node_report.hpp"
@@ -43,7 +44,7 @@ std::string loss_text(const Progress& progress) {
 
 std::string headline(const Finding& finding, const Style& style) {
   return fmt::format("{} {}: {}", style.of(finding.severity, name_of(finding.severity)),
-                     style.bold(name_of(finding.kind)), finding.message);
+                     style.bold(name_of(finding.kind)), mask_secrets(finding.message));
 }
 
 // The worst, in the order in which they came.
@@ -64,7 +65,7 @@ std::string worst_findings(const std::vector<Finding>& findings, std::size_t mos
 
 std::string remarks_text(const Verdict& verdict, const Style& style) {
   std::string text;
-  for (const std::string& remark : verdict.remarks) text += detail("note", remark, style);
+  for (const std::string& remark : verdict.remarks) text += detail("note", mask_secrets(remark), style);
   return text;
 }
 
@@ -112,24 +113,26 @@ std::string outcome_text(const RunSummary& run) {
 }
 
 std::string finding_text(const Finding& finding, const Style& style) {
-  return headline(finding, style) + "\n" + detail("evidence", finding.evidence, style) +
-         (finding.cleared ? detail("cleared", *finding.cleared, style) : "") + detail("advice", finding.advice, style);
+  const Finding masked = with_secrets_masked(finding);
+  return headline(finding, style) + "\n" + detail("evidence", masked.evidence, style) +
+         (masked.cleared ? detail("cleared", *masked.cleared, style) : "") + detail("advice", masked.advice, style);
 }
 
 std::string news_text(const Finding& finding, const Style& style) {
   if (!finding.cleared || !finding.told_before) return finding_text(finding, style);
   return fmt::format("{} {}: {}\n", style.of(Status::ok, "cleared"), style.bold(name_of(finding.kind)),
-                     *finding.cleared);
+                     mask_secrets(*finding.cleared));
 }
 
 std::string failure_text(const Failure& failure, const Style& style) {
+  const Failure masked = with_secrets_masked(failure);
   const std::string rank = origin_of(failure).empty() ? "" : " on " + origin_of(failure);
   const char* const restart =
       failure.cause == Cause::unknown ? "may help" : (failure.restart_helps ? "can help" : "will not help");
   return fmt::format("{} {}{}: {}\n", style.of(Severity::critical, "cause"), style.bold(name_of(failure.cause)), rank,
-                     failure.message) +
-         detail("evidence", failure.evidence, style) + detail("restart", restart, style) +
-         detail("advice", failure.advice, style);
+                     masked.message) +
+         detail("evidence", masked.evidence, style) + detail("restart", restart, style) +
+         detail("advice", masked.advice, style);
 }
 
 std::string verdict_text(const Verdict& verdict, std::string_view subject, const Style& style) {
@@ -209,7 +212,7 @@ std::string summary_text(const Verdict& verdict, const Style& style) {
 std::string as_remark(std::string_view lines, const Style& style) {
   std::string text;
   for (const std::string_view line : split(lines, '\n')) {
-    if (!line.empty()) text += fmt::format("{} {}\n", style.dim("trainsitter:"), line);
+    if (!line.empty()) text += fmt::format("{} {}\n", style.dim("trainsitter:"), mask_secrets(line));
   }
   return text;
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 
+#include "base/secrets.hpp"
 #include "logs/line_splitter.hpp"
 #include "model/json.hpp"
 #include "store/run_folder.hpp"
@@ -13,13 +14,15 @@ namespace trainsitter {
 
 std::string journal_line(const Finding& finding, Time now) {
   Json line{{"type", "finding"}, {"at", json_of(now)}};
-  line.update(json_of(finding));
+  line.update(json_of(with_secrets_masked(finding)));
   return to_text(line) + "\n";
 }
 
 std::string journal_line(const Action& action) {
-  return to_text(
-             {{"type", "action"}, {"at", json_of(action.time)}, {"action", action.name}, {"message", action.message}}) +
+  return to_text({{"type", "action"},
+                  {"at", json_of(action.time)},
+                  {"action", action.name},
+                  {"message", mask_secrets(action.message)}}) +
          "\n";
 }
 

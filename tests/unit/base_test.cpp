@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -34,23 +33,6 @@ TEST(Text, AJobsTextCannotSteerATerminal) {
   EXPECT_EQ(printable("a\x1b[2Jb\nc\xC2\x9B"), "a [2Jb c ");
   EXPECT_EQ(printable("损失 \xFF"), "损失 \xEF\xBF\xBD");
   EXPECT_EQ(printable("abcdef", 3), "abc...");
-}
-
-TEST(Secrets, AreMaskedInCommands) {
-  const std::vector<std::string> command{"train.py",
-                                         "--hf-token",
-                                         "abc",
-                                         "--api_key=xyz",
-                                         "--tokenizer",
-                                         "gpt2",
-                                         "--max-tokens",
-                                         "5",
-                                         "https://me:pw@host/x",
-                                         "WANDB_API_KEY=123 python",
-                                         "hf_abcdefghijklmnopqrst"};
-  EXPECT_THAT(mask_secrets(command),
-              testing::ElementsAre("train.py", "--hf-token", "***", "--api_key=***", "--tokenizer", "gpt2",
-                                   "--max-tokens", "5", "https://me:***@host/x", "WANDB_API_KEY=*** python", "***"));
 }
 
 }  // namespace

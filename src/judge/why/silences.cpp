@@ -92,7 +92,10 @@ void Silences::take_line(std::string_view line, std::optional<Time> time) {
 void Silences::note_gap(Seconds length, std::string_view after) {
   if (length <= (gaps_.size() < most_gaps ? Seconds{1} : gaps_.back().length)) return;
   const auto shown = [](std::string_view line) {
-    return printable(mask_secrets(line.substr(0, longest_kept_line)), 300);
+    // A word that was cut short may be a secret that has lost what marks it as one.
+    if (line.size() >= longest_kept_line)
+      line = line.substr(0, std::min(line.rfind(' ', longest_kept_line), longest_kept_line));
+    return printable(mask_secrets(line), 300);
   };
   gaps_.insert(std::ranges::upper_bound(gaps_, length, std::greater{}, &Gap::length),
                {length, shown(last_line_), shown(after)});
