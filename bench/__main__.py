@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "text": reading.text,
     "events": reading.events,
     "verify": checkpoints.verify,
+    "restarts": recovery.restarts,
     "faults": recovery.faults,
     "why": bottlenecks.verdicts,
     "trace": traces.summary,

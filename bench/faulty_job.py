@@ -1,6 +1,8 @@
-"""A two-rank job that saves, resumes, and meets one fault on its first way through.
+"""A two-rank job that saves, resumes, and meets faults and pauses on its first way through.
 
-usage: torchrun --nproc-per-node 2 faulty_job.py none|sleep|spin|kill|mid-save|nan [--resume PATH]
+usage: torchrun --nproc-per-node 2 faulty_job.py FAULT[@STEP],... [--resume PATH]
+
+The faults are none, sleep, spin, kill, mismatch, mid-save and nan, and the pauses evaluate and upload.
 """
 
 import argparse
@@ -8,6 +10,7 @@ import gc
 import hashlib
 import os
 import signal
+import socket
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -25,6 +28,8 @@ parser.add_argument("fault")
 parser.add_argument("--resume", type=Path)
 parser.add_argument("--own-resume", action="store_true", help="take the highest number, as frameworks do")
 parser.add_argument("--step-seconds", type=float, default=0.05)
+parser.add_argument("--pause-seconds", type=float, default=180)
+parser.add_argument("--upload-port", type=int, help="on loopback")
 parser.add_argument("--saves-on-signal", action="store_true")
 arguments = parser.parse_args()
 signals: list[int] = []
@@ -32,25 +37,40 @@ if arguments.saves_on_signal:
     signal.signal(signal.SIGUSR1, lambda number, _: signals.append(number))
 
 
-def strikes(fault: str) -> bool:
-    if arguments.fault != fault or Path("struck").exists():
+def strikes(fault: str, step: int) -> bool:
+    is_due = f"{fault}@{step}" in arguments.fault.split(",") or (arguments.fault, step) == (fault, FAULT_STEP)
+    if not is_due or Path(f"struck-{fault}").exists():
         return False
-    Path("struck").touch()
+    Path(f"struck-{fault}").touch()
     return True
+
+
+def pause(step: int) -> None:
+    """Nothing in its output or its stack says what rank 0 is doing."""
+    if strikes("evaluate", step):
+        time.sleep(arguments.pause_seconds)
+    if strikes("upload", step):
+        with socket.create_connection(("127.0.0.1", arguments.upload_port)) as peer:
+            for _ in range(int(10 * arguments.pause_seconds)):
+                peer.sendall(bytes(500_000))
+                time.sleep(0.1)
 
 
 def fetch_batch(step: int, rank: int) -> torch.Tensor:
     batch = torch.randn(32, 16, generator=torch.Generator().manual_seed(2 * step + rank))
     time.sleep(arguments.step_seconds)
-    if step == FAULT_STEP and rank == 1:
-        if strikes("sleep"):
-            time.sleep(1e6)
-        if strikes("spin"):
-            any(iter(bool, True))
-        if strikes("kill"):
-            os.kill(os.getpid(), signal.SIGKILL)
-        if strikes("nan"):
-            batch[0, 0] = float("nan")
+    if rank == 0:
+        pause(step)
+    elif strikes("sleep", step):
+        time.sleep(1e6)
+    elif strikes("spin", step):
+        any(iter(bool, True))
+    elif strikes("kill", step):
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif strikes("mismatch", step):
+        dist.broadcast(torch.ones(4), 0)
+    elif strikes("nan", step):
+        batch[0, 0] = float("nan")
     return batch
 
 
@@ -58,7 +78,7 @@ def save(state: dict[str, object], step: int) -> None:
     path = Path(f"out/checkpoint-{step}/model.pt")
     path.parent.mkdir(parents=True, exist_ok=True)
     torch.save(state, path)
-    if step > FAULT_STEP and strikes("mid-save"):
+    if step > FAULT_STEP and strikes("mid-save", FAULT_STEP):
         os.truncate(path, path.stat().st_size // 2)
         os.kill(os.getpid(), signal.SIGKILL)
 

@@ -1,12 +1,13 @@
 """Time lost to a fault, on real two-rank PyTorch at default settings."""
 
 import contextlib
+import json
 import os
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,15 @@ from bench.measure import PROGRAM, ROOT, Figure
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 JOB = [str(ROOT / "bench" / "faulty_job.py"), "--step-seconds=0.1"]
 OURS = [PROGRAM, "run", "--auto-restart", "--checkpoints=out", "--resume-args=--resume {checkpoint}", "--"]
-WATCHDOG_SECONDS = 600
+CHECKPOINT_BYTES = 256 << 20
+DIES_AGAIN_AND_AGAIN = """date +%s.%N >>starts
+n=$(wc -l <starts)
+[ $n -gt 7 ] && exit
+echo "step ${n}00 loss 2"
+mkdir -p out && cp saved out/model_step${n}00.safetensors && sleep 5
+date +%s.%N >>deaths
+kill -9 $$
+"""
 
 
 @dataclass
@@ -48,39 +57,47 @@ def train(folder: Path, command: list[str]) -> Outcome:
     return Outcome(seconds, weights, sum(works_in(process, folder) for process in psutil.process_iter()))
 
 
+def seconds_to_next_start(folder: Path, launcher: list[str]) -> float:
+    """Of a job that does nothing but save, and die or note that it has started."""
+    folder.mkdir()
+    (folder / "job.sh").write_text(DIES_AGAIN_AND_AGAIN)
+    (folder / "saved").write_bytes(safetensors(CHECKPOINT_BYTES))
+    subprocess.run(["timeout", "300", *launcher, "sh", "job.sh"], cwd=folder, capture_output=True, check=False)
+    starts, deaths = ([float(time) for time in (folder / name).read_text().split()] for name in ("starts", "deaths"))
+    return statistics.median(start - death for death, start in zip(deaths, starts[1:], strict=True))
+
+
+def safetensors(size: int) -> bytes:
+    header = json.dumps({"w": {"dtype": "F32", "shape": [size // 4], "data_offsets": [0, size]}}).encode()
+    return len(header).to_bytes(8, "little") + header + bytes(size)
+
+
+def restarts(folder: Path) -> Iterator[Figure]:
+    ours = seconds_to_next_start(folder / "ours", OURS)
+    theirs = seconds_to_next_start(folder / "theirs", [*TORCHRUN[:-1], "--max-restarts=9", "--no-python"])
+    yield Figure("from a death to the next start", ours, "s", f"torchrun: {theirs:.3g} s", at_most=0.5)
+
+
 def faults(folder: Path) -> Iterator[Figure]:
     def ours(fault: str) -> Outcome:
         return train(folder / fault, [*OURS, *TORCHRUN, *JOB, fault])
 
     def theirs(fault: str) -> Outcome:
-        return train(folder / f"torchrun-{fault}", [*TORCHRUN, "--max-restarts=3", *JOB, fault, "--own-resume"])
+        """Its workers often fail to find one another again, and only a restart that works at once is a fair peer."""
+        command = [*TORCHRUN, "--max-restarts=1", *JOB, fault, "--own-resume"]
+        tries = (train(folder / f"torchrun-{fault}-{number}", command) for number in range(3))
+        return next((outcome for outcome in tries if outcome.weights != "none"), Outcome(0, "none", 0))
 
-    # The hangs are mostly waiting, so they go on beside the rest.
-    crashes, hangs = ["kill", "mid-save", "nan"], ["sleep", "spin"]
-    outcomes = {"none": ours("none")}
-    with ThreadPoolExecutor(1) as beside:
-        hung = beside.map(ours, hangs)
-        outcomes |= {fault: ours(fault) for fault in crashes}
-        peers = {fault: theirs(fault) for fault in crashes}
-        outcomes |= dict(zip(hangs, hung, strict=True))
-    calm = outcomes.pop("none")
-    lost = {fault: outcome.seconds - calm.seconds for fault, outcome in outcomes.items()}
-    for fault, outcome in outcomes.items():
-        sound = outcome.weights == calm.weights != "none" and not outcome.left_behind
-        if fault in peers:
-            peer = peers[fault]
-            versus = f"{peer.seconds - calm.seconds:.0f} s" if peer.weights == calm.weights else "does not recover"
-        else:
-            versus = "waits 30 min for gloo (not run)"
-        yield Figure(f"{fault}: same weights, no process left", float(sound), "", at_least=1)
-        yield Figure(f"{fault}: time lost", lost[fault], "s", f"torchrun --max-restarts: {versus}")
-        if fault in hangs:
-            # A watchdog waits, and then pays for a restart as we do after a crash.
-            watchdog = WATCHDOG_SECONDS + lost["kill"]
-            yield Figure(
-                f"{fault}: against a 600 s watchdog",
-                watchdog / lost[fault],
-                "x less",
-                f"computed {watchdog:.0f} s",
-                at_least=8,
-            )
+    calm = ours("none")
+    calm_peer = train(folder / "torchrun", [*TORCHRUN, *JOB, "none"])
+    for fault in "kill", "mid-save", "nan", "mismatch":
+        outcome = ours(fault)
+        lost = outcome.seconds - calm.seconds
+        is_sound = outcome.weights == calm.weights != "none" and not outcome.left_behind
+        yield Figure(f"{fault}: same weights, no process left", float(is_sound), "", at_least=1)
+        if fault == "mismatch":
+            yield Figure(f"{fault}: time lost", lost, "s", "torchrun: waits 30 min for gloo (not run)", at_most=60)
+            continue
+        peer = theirs(fault)
+        versus = f"{peer.seconds - calm_peer.seconds:.1f} s" if peer.weights == calm.weights else "does not recover"
+        yield Figure(f"{fault}: time lost", lost, "s", f"torchrun --max-restarts: {versus}")

@@ -10,12 +10,17 @@ add_layer(judge USES model)
 add_layer(store USES model logs)
 add_layer(present USES model)
 embed_files(present report_assets.hpp report_style src/present/view/report.css report_script src/present/view/report.js)
-add_layer(supervise USES logs host gpu trace checkpoint judge store LIBRARIES ${CMAKE_DL_LIBS} ${httplib_libraries})
-set_source_files_properties(supervise/metrics/metrics_server.cpp PROPERTIES INCLUDE_DIRECTORIES "${httplib_INCLUDE_DIRS}"
+add_layer(observe USES logs host gpu trace checkpoint judge store)
+add_layer(policy USES judge)
+add_layer(scheduler USES host store)
+add_layer(notify USES host LIBRARIES ${CMAKE_DL_LIBS} ${httplib_libraries})
+set_source_files_properties(notify/metrics/metrics_server.cpp PROPERTIES INCLUDE_DIRECTORIES "${httplib_INCLUDE_DIRS}"
   COMPILE_OPTIONS "${httplib_CFLAGS_OTHER}" SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 # libcurl is loaded at run time, so only its headers are needed.
-target_include_directories(supervise SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
-add_layer(cli USES supervise present LIBRARIES CLI11::CLI11 tomlplusplus::tomlplusplus)
+target_include_directories(notify SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+add_layer(query USES observe)
+add_layer(control USES observe policy scheduler notify query)
+add_layer(cli USES control present LIBRARIES CLI11::CLI11 tomlplusplus::tomlplusplus)
 # Not the library's own flags, with which the precompiled header would no longer fit.
 target_link_libraries(cli PRIVATE ${ncurses_LINK_LIBRARIES})
 set_source_files_properties(cli/terminal.cpp PROPERTIES INCLUDE_DIRECTORIES "${ncurses_INCLUDE_DIRS}" SKIP_UNITY_BUILD_INCLUSION ON)

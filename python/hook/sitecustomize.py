@@ -1,20 +1,86 @@
-"""Written by trainsitter: lets it ask for this process's stack, and with --probe follows its optimizer steps."""
+"""Written by trainsitter: shows it this process's stack and requests to stop, and with --probe its optimizer steps."""
 
 import os
 import sys
 
 _STACK_SIGNAL = 57
 _here = os.path.dirname(os.path.abspath(__file__))
+_node = os.environ.get("TRAINSITTER_NODE_DIR")
+_notes = os.path.join(_node, "hook") if _node else _here
 
 try:
     import faulthandler
 
-    _node = os.environ.get("TRAINSITTER_NODE_DIR")
-    _fd = os.open(
-        os.path.join(os.path.join(_node, "hook") if _node else _here, "stacks.txt"), os.O_WRONLY | os.O_APPEND
-    )
+    _fd = os.open(os.path.join(_notes, "stacks.txt"), os.O_WRONLY | os.O_APPEND)
     # Reading the other threads while they run could crash the process.
     faulthandler.register(_STACK_SIGNAL, file=_fd, all_threads=False)
+except Exception:
+    pass
+
+
+def _count_family() -> int:
+    """A launcher stops its other children when one has died, and that is no request from a person."""
+    alive = 0
+    threads = f"/proc/{os.getppid()}/task"
+    for thread in os.listdir(threads):
+        with open(f"{threads}/{thread}/children") as children:
+            for child in children.read().split():
+                alive += os.path.exists(f"/proc/{child}/exe")
+    return alive
+
+
+def _note_signal(number: int) -> None:
+    import time
+
+    try:
+        family = _count_family()
+    except OSError:
+        family = 0
+    line = f'{{"pid": {os.getpid()}, "signal": {number:d}, "time": {time.time()}, "family": {family}}}\n'
+    with open(os.path.join(_notes, "signals.jsonl"), "ab", buffering=0) as file:
+        file.write(line.encode())
+
+
+class _NotingHandler:
+    """Stands before a handler of SIGINT or SIGTERM, which may turn the request into an ordinary failure."""
+
+    def __init__(self, handler: object) -> None:
+        self.handler = handler
+
+    def __call__(self, number: int, frame: object) -> object:
+        try:  # noqa: SIM105
+            _note_signal(number)
+        except Exception:
+            pass
+        try:
+            return self.handler(number, frame)  # type: ignore[operator]
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # Without this frame.
+            raise
+
+
+def _note_stop_signals() -> None:
+    import _signal  # type: ignore[import-not-found]
+
+    install, installed = _signal.signal, _signal.getsignal
+
+    def jobs_own(handler: object) -> object:
+        return handler.handler if isinstance(handler, _NotingHandler) else handler
+
+    def signal(number: int, handler: object) -> object:
+        is_noted = number in (_signal.SIGINT, _signal.SIGTERM) and callable(handler)
+        return jobs_own(install(number, _NotingHandler(handler) if is_noted else handler))
+
+    def getsignal(number: int) -> object:
+        return jobs_own(installed(number))
+
+    if callable(installed(_signal.SIGINT)):
+        signal(_signal.SIGINT, installed(_signal.SIGINT))
+    _signal.signal, _signal.getsignal = signal, getsignal
+
+
+try:  # noqa: SIM105
+    _note_stop_signals()
 except Exception:
     pass
 
@@ -53,7 +119,7 @@ class _TorchWatcher:
             import runpy
 
             sys.meta_path.remove(self)  # type: ignore[arg-type]
-            runpy.run_path(os.path.join(_here, "trainsitter_probe.py"))["start"](torch, _here)
+            runpy.run_path(os.path.join(_here, "trainsitter_probe.py"))["start"](torch, _here, _notes)
         except Exception:
             pass
 

@@ -12,6 +12,7 @@ import functools
 import json
 import os
 import shutil
+import sys
 import threading
 import time
 import warnings
@@ -21,6 +22,8 @@ from typing import Any
 
 POLL_SECONDS = 0.9
 LEAST_FREE_BYTES = 1 << 30
+LEAST_REPEATS = 100
+LONG_STAY_SECONDS = 10
 
 
 def read_json(path: str) -> dict[str, Any]:
@@ -45,10 +48,61 @@ def steps_taken_by(optimizer: Any) -> int:
     return int(state.get("step", 1)) if isinstance(state, dict) else 1
 
 
+class PartWatcher:
+    """Says which part of a step the training thread stays in. It looks only while no step ends, so steps pay nothing."""
+
+    PARTS = (
+        ("fetching a batch", "__next__", "torch/utils/data/dataloader.py"),
+        ("backward", "backward", "torch/autograd/__init__.py"),
+        ("forward", "_call_impl", "torch/nn/modules/module.py"),
+    )
+
+    def __init__(self, folder: str, steps: int) -> None:
+        self.file = os.path.join(folder, f"part-{os.getpid()}.json")
+        self.thread = threading.get_ident()
+        self.first_step = self.steps = steps
+        self.longest: dict[str, float] = {}
+        self.name = ""
+        self.since = 0.0
+        self.is_reported = False
+
+    def outermost_part(self) -> tuple[str, Any]:
+        found: tuple[str, Any] = "", None
+        frame = sys._current_frames().get(self.thread)
+        while frame is not None:
+            for name, function, file in self.PARTS:
+                if frame.f_code.co_name == function and frame.f_code.co_filename.endswith(file):
+                    found = name, frame
+            frame = frame.f_back
+        return found
+
+    def is_well_known(self, frame: Any) -> bool:
+        """An evaluation, or a loader that is only starting, has not shown how long it takes."""
+        owner = frame.f_locals.get("self")
+        repeats = getattr(owner, "_num_yielded", 0) if frame.f_code.co_name == "__next__" else LEAST_REPEATS
+        return min(repeats, self.steps - self.first_step) >= LEAST_REPEATS and getattr(owner, "training", True)
+
+    def look(self, steps: int) -> None:
+        now = time.monotonic()
+        name, frame = self.outermost_part() if steps == self.steps else ("", None)
+        self.steps = steps
+        if name != self.name:
+            self.longest[self.name] = max(self.longest.get(self.name, 0), now - self.since)
+            self.name, self.since = name, now
+            if self.is_reported:
+                self.is_reported = False
+                os.unlink(self.file)
+        elif name and not self.is_reported and now - self.since > LONG_STAY_SECONDS and self.is_well_known(frame):
+            self.is_reported = True
+            # A stay is seen to begin up to two looks late.
+            write_json(self.file, {"name": name, "longest_seconds": self.longest.get(name, 0) + 2 * POLL_SECONDS})
+
+
 class Probe:
-    def __init__(self, torch: Any, folder: str) -> None:
+    def __init__(self, torch: Any, folder: str, notes: str) -> None:
         self.torch = torch
         self.folder = folder
+        self.notes = notes  # The same, or this node's own.
         self.settings = read_json(os.path.join(folder, "probe.json"))
         self.every = int(self.settings.get("every", 0))
         self.pid = 0
@@ -103,19 +157,23 @@ class Probe:
                 if id(parameter) not in self.counted_parameters:
                     self.counted_parameters.add(id(parameter))
                     self.parameters += parameter.numel()
+        steps = max(self.steps, steps_taken_by(optimizer), 1) - 1
         if self.pid != os.getpid():
             self.pid = os.getpid()
             distributed = self.torch.distributed
             if distributed.is_available() and distributed.is_initialized():
                 self.rank, self.ranks = distributed.get_rank(), distributed.get_world_size()
-            threading.Thread(target=self.keep_in_touch, name="trainsitter-probe", daemon=True).start()
+            parts = PartWatcher(self.notes, steps)
+            threading.Thread(target=self.keep_in_touch, args=[parts], name="trainsitter-probe", daemon=True).start()
             atexit.register(self.leave)
-        return max(self.steps, steps_taken_by(optimizer), 1) - 1
+        return steps
 
-    def keep_in_touch(self) -> None:
+    def keep_in_touch(self, parts: PartWatcher) -> None:
         answered = read_json(self.answer_file()).get("id")
         while True:
             self.report()
+            with contextlib.suppress(Exception):
+                parts.look(self.steps)
             request = read_json(os.path.join(self.folder, "request.json"))
             if request.get("id", answered) != answered:
                 answered, self.request = request["id"], request
@@ -220,9 +278,9 @@ class Probe:
         kind._prepare_trace, kind.__exit__ = prepare_after_ours, leave_and_note
 
 
-def start(torch: Any, folder: str) -> None:
+def start(torch: Any, folder: str, notes: str) -> None:
     from torch.optim.optimizer import register_optimizer_step_post_hook
 
-    probe = Probe(torch, folder)
+    probe = Probe(torch, folder, notes)
     probe.make_way_for_jobs_profilers()
     register_optimizer_step_post_hook(probe.after_step)

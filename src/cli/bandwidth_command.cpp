@@ -1,12 +1,12 @@
 #include "base/contains.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "control/gpus/earlier_pick.hpp"
 #include "gpu/gpu_reader.hpp"
 #include "gpu/visible_gpus.hpp"
 #include "host/environment.hpp"
 #include "judge/gpus/bandwidth.hpp"
 #include "present/bandwidth_report.hpp"
-#include "supervise/gpus/earlier_pick.hpp"
 
 namespace trainsitter {
 namespace {

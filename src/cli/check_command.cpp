@@ -2,10 +2,13 @@
 #include "cli/console.hpp"
 #include "cli/progress_meter.hpp"
 #include "cli/run_lookup.hpp"
+#include "control/cleanup.hpp"
+#include "judge/checkpoints.hpp"
+#include "observe/log_set.hpp"
+#include "policy/policy.hpp"
 #include "present/verdict_json.hpp"
 #include "present/verdict_text.hpp"
-#include "supervise/log_set.hpp"
-#include "supervise/stored_run.hpp"
+#include "query/stored_run.hpp"
 
 namespace trainsitter {
 namespace {
@@ -13,18 +16,23 @@ namespace {
 void add_checkpoints(Verdict& verdict, const CheckpointOptions& options) {
   Shelf shelf{*options.folder, {.min_bytes = options.min_bytes}};
   std::ignore = shelf.scan_and_settle();
-  const CheckpointNews news = [&] {
+  std::vector<Note> notes;
+  const auto [sample, trouble] = [&] {
     ProgressMeter meter{"verifying", 0};
-    return tend_checkpoints(shelf, options, {.on_read = meter.observer()}, Time::max(), true);
+    const Inspection inspection{.on_read = meter.observer()};
+    CheckpointLook look = look_at_checkpoints(shelf, inspection, Time::max());
+    if (options.auto_cleanup && needs_pruning(look.sample, options.cleanup_percent))
+      notes = clean_up(shelf, options.rules, inspection);
+    return notes.empty() ? look : look_at_checkpoints(shelf, inspection, Time::max());
   }();
   FindingBook book;
-  CheckpointDetector{book}.judge(news.survey, {verdict.progress, news.disk, options.pruned_to(), false});
+  CheckpointDetector{book}.judge(sample.survey, {verdict.progress, sample.disk, options.pruned_to(), false});
   std::erase_if(verdict.findings,
                 [](const Finding& finding) { return finding.kind == FindingKind::checkpoint && !finding.cleared; });
   add_findings(verdict, book.all());
-  verdict.checkpoints = news.survey;
-  for (const auto& lines : {news.deletions, news.troubles})
-    verdict.remarks.insert(verdict.remarks.end(), lines.begin(), lines.end());
+  verdict.checkpoints = sample.survey;
+  for (const Note& note : notes) verdict.remarks.push_back(note.message);
+  if (trouble) verdict.remarks.push_back(*trouble);
 }
 
 Result<Verdict> check_run(const Path& folder, const Invocation& invocation) {

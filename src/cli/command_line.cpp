@@ -139,7 +139,8 @@ ParsedCommand collect(const Parser& parser) {
   ParsedCommand parsed{.command = parser.command};
   for (const auto& [option, added] : parser.options) {
     if (added->count() > 0)
-      parsed.flags[std::string{option->name}] = option->repeats ? join(added->results(), " ") : added->results().back();
+      parsed.flags[std::string{option->name}] =
+          option->repeats ? join(added->results(), "\n") : added->results().back();
   }
   for (const CLI::Option* positional : parser.positionals) {
     parsed.arguments.insert(parsed.arguments.end(), positional->results().begin(), positional->results().end());

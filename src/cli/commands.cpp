@@ -10,6 +10,8 @@ Result<> require_consistent(const Settings& settings) {
   if (checkpoints.cleanup_percent && !checkpoints.auto_cleanup) return fail("--cleanup-at needs --auto-cleanup");
   if (!settings.recovery.resume_words.empty() && !checkpoints.folder)
     return fail("--resume-args needs --checkpoints FOLDER");
+  if (!settings.recovery.retry_words.empty() && settings.restart_command.value_or("").contains('|'))
+    return fail("--retry-args would go to the end of the pipeline in --restart-command");
   if (!settings.recovery.resume_words.empty() && settings.restart_command.value_or("").contains('|')) {
     return fail(
         "--resume-args would go to the end of the pipeline; use \"$TRAINSITTER_CHECKPOINT\" in --restart-command");
@@ -34,14 +36,14 @@ std::span<const Command> all_commands() {
     {"run", "Launch a job, record it, and say when it goes wrong", "COMMAND...",
      "dir name metrics force quiet probe profile-every profile-steps stacks "
      "gpus min-free wait allow-cpu no-reserve lease-dir "
-     "auto-restart max-restarts resume-args stop-on requeue webhook alert-command heartbeat listen "
+     "auto-restart max-restarts resume-args restart-on retry-args stop-on requeue webhook alert-command heartbeat listen "
      "checkpoints min-size auto-cleanup cleanup-at keep keep-every @judging",
      "trainsitter run -- python train.py --epochs 3", run_command},
     {"node", "Run a task of srun's with a sampler beside it, so that `run` sees this node", "COMMAND...",
      "",
      "trainsitter run -- srun --label trainsitter node -- torchrun --nnodes 2 train.py", node_command},
     {"watch", "Follow the log of a job that is already running", "PATH",
-     "pid interval check-once json auto-restart restart-command max-restarts resume-args stop-on dir "
+     "pid interval check-once json auto-restart restart-command max-restarts resume-args restart-on retry-args stop-on dir "
      "webhook alert-command heartbeat listen checkpoints min-size auto-cleanup cleanup-at keep keep-every @judging",
      "trainsitter watch train.log --pid 4242", watch_command},
     {"check", "Give one verdict on a log, a folder of logs or a stored run (- reads stdin)", "PATH",

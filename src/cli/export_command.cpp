@@ -4,7 +4,7 @@
 #include "cli/run_lookup.hpp"
 #include "present/prometheus.hpp"
 #include "present/series_table.hpp"
-#include "supervise/view/series_export.hpp"
+#include "query/series_export.hpp"
 
 namespace trainsitter {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "model/gpu_json.hpp"
+#include "observe/machine_facts.hpp"
 #include "present/gpu_report.hpp"
-#include "supervise/machine_facts.hpp"
 
 namespace trainsitter {
 

@@ -2,8 +2,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/run_lookup.hpp"
+#include "query/stored_run.hpp"
 #include "store/run_requests.hpp"
-#include "supervise/stored_run.hpp"
 
 namespace trainsitter {
 

@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "present/run_list.hpp"
-#include "supervise/view/viewer.hpp"
+#include "query/viewer.hpp"
 
 namespace trainsitter {
 

@@ -1,8 +1,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "control/node_task.hpp"
 #include "host/environment.hpp"
 #include "host/launchers.hpp"
-#include "supervise/nodes/node_task.hpp"
 
 namespace trainsitter {
 

@@ -51,6 +51,44 @@ Result<std::set<FindingKind>> as_kinds(Text text) {
   return kinds;
 }
 
+Result<Cause> as_cause(Text name) {
+  // A rise in the loss is the one finding that we restart after.
+  const auto cause = name == "divergence" ? Cause::finding : from_name<Cause>(name);
+  if (!cause) return fail("'{}' is not a cause, such as gpu_oom, host_oom, non_finite or user_code", printable(name));
+  if (cause == Cause::preempted || cause == Cause::not_resuming) return fail("a job is never restarted after {}", name);
+  return *cause;
+}
+
+Result<std::set<Cause>> as_causes(Text text) {
+  std::set<Cause> causes;
+  for (const Text list : split_at_spaces(text)) {
+    for (const Text name : split(list, ',')) {
+      if (name.empty()) continue;
+      const auto cause = as_cause(name);
+      if (!cause) return std::unexpected(cause.error());
+      causes.insert(*cause);
+    }
+  }
+  return causes;
+}
+
+// One "CAUSE=WORDS" to a line.
+Result<std::vector<RetryWords>> as_retry_words(Text text) {
+  std::vector<RetryWords> all;
+  for (const Text line : split(trim(text), '\n')) {
+    const std::size_t equals = line.find('=');
+    if (equals == Text::npos || trim(line).starts_with('-'))
+      return fail("'{}' is not CAUSE=WORDS, such as 'gpu_oom=--batch-size 16'", printable(line));
+    const auto cause = as_cause(trim(line.substr(0, equals)));
+    const auto words = split_arguments(line.substr(equals + 1));
+    if (!cause || !words) return std::unexpected(cause ? words.error() : cause.error());
+    if (words->empty())
+      return fail("there are no words after '{}'; to restart without any, use --restart-on", printable(line));
+    all.push_back({*cause, *words});
+  }
+  return all;
+}
+
 // With no value, there is no end to it.
 Result<Seconds> as_wait(Text text) {
   const auto is_on = as_switch(text);
@@ -185,6 +223,10 @@ constexpr Option options[] = {
    [](Settings& s, Text v) { return set(s.recovery.max_restarts, as_count(v, 0)); }},
   {"resume-args", "WORDS", "Added to the command when there is a checkpoint: '--resume {checkpoint}'",
    [](Settings& s, Text v) { return set(s.recovery.resume_words, split_arguments(v)); }},
+  {"restart-on", "CAUSES", "Restart after these causes too: gpu_oom,user_code",
+   [](Settings& s, Text v) { return set(s.recovery.restart_on, as_causes(v)); }, anywhere, '\0', true},
+  {"retry-args", "CAUSE=WORDS", "Restart after that cause with these words added: 'gpu_oom=--batch-size 16'",
+   [](Settings& s, Text v) { return set(s.recovery.retry_words, as_retry_words(v)); }, anywhere, '\0', true},
   {"restart-command", "COMMAND", "How to start the job again; it must stay in the foreground",
    [](Settings& s, Text v) { return set(s.restart_command, as_text(v)); }},
   {"stop-on", "KINDS", "Stop the job on these findings: non_finite,divergence",

@@ -3,8 +3,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/run_lookup.hpp"
+#include "query/stored_run.hpp"
 #include "store/probe_files.hpp"
-#include "supervise/stored_run.hpp"
 
 namespace trainsitter {
 namespace {

@@ -7,9 +7,9 @@
 #include "cli/console.hpp"
 #include "cli/options.hpp"
 #include "cli/setting_sources.hpp"
+#include "control/run/watcher_link.hpp"
 #include "gpu/driver_process.hpp"
 #include "present/verdict_json.hpp"
-#include "supervise/run/watcher_link.hpp"
 
 namespace trainsitter {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/options.hpp"
-#include "supervise/recovery/resume.hpp"
+#include "model/job_control.hpp"
 
 namespace trainsitter {
 

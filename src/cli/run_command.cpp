@@ -1,18 +1,23 @@
+#include <thread>
+
 #include "base/secrets.hpp"
+#include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/options.hpp"
 #include "cli/progress_meter.hpp"
 #include "cli/run_brief.hpp"
+#include "control/resume.hpp"
+#include "control/run/front.hpp"
+#include "control/run_claim.hpp"
+#include "control/supervisor.hpp"
 #include "host/environment.hpp"
 #include "host/python_hook.hpp"
+#include "query/stored_run.hpp"
+#include "scheduler/continuation.hpp"
+#include "scheduler/scontrol.hpp"
 #include "store/run_folder.hpp"
 #include "store/run_requests.hpp"
-#include "supervise/run/front.hpp"
-#include "supervise/run/run_claim.hpp"
-#include "supervise/slurm/continuation.hpp"
-#include "supervise/slurm/scontrol.hpp"
-#include "supervise/stored_run.hpp"
 
 namespace trainsitter {
 namespace {
@@ -25,13 +30,26 @@ std::vector<std::string> command_without_secrets(const std::vector<std::string>&
   return masked;
 }
 
-Resume first_resume(const Settings& settings, bool continues) {
-  const bool moves_aside = settings.recovery.auto_restart || continues;
-  if (!moves_aside && settings.recovery.resume_words.empty()) return {};
-  ProgressMeter meter{"verifying", 0};
-  Resume resume = prepare_resume(settings.checkpoints, {.moves_aside = moves_aside}, {.on_read = meter.observer()});
-  if (resume.trouble) print_remark(*resume.trouble);
-  return resume;
+// A job that has waited days in a queue is worth waiting for a file system, but a mistake in the path is not.
+Result<Resume> first_resume(const Settings& settings, const PolicyState& earlier, bool continues) {
+  const CheckpointOptions& options = settings.checkpoints;
+  const ResumeRequest request{.moves_aside = settings.recovery.auto_restart || continues,
+                              .expects_checkpoints = earlier.attempt.has_seen_checkpoint};
+  if (!options.folder || (!request.moves_aside && settings.recovery.resume_words.empty())) return {};
+  const Time deadline = steady_now() + longest_wait_for_checkpoints;
+  for (bool is_first = true;; is_first = false) {
+    ProgressMeter meter{"verifying", 0};
+    Resume resume =
+        prepare_resume({*options.folder, {.min_bytes = options.min_bytes}}, request, {.on_read = meter.observer()});
+    if (resume.trouble) print_remark(*resume.trouble);
+    if (!resume.unreadable) return resume;
+    if (steady_now() > deadline || (!continues && !resume.may_pass))
+      return fail("{}; the job is not started, since it would start from nothing", *resume.unreadable);
+    if (is_first)
+      print_remark(
+          fmt::format("{}; trying again for {}", *resume.unreadable, format_duration(deadline - steady_now())));
+    std::this_thread::sleep_for(Seconds{5});
+  }
 }
 
 std::unexpected<Error> refuse_twin(const Path& parent, const std::string& name,
@@ -100,16 +118,18 @@ CommandResult run_job(const Invocation& invocation, const std::vector<std::strin
   if (earlier && stop_is_requested(earlier->folder)) return decline_to_continue(*earlier);
   const Pick pick = settings.pick.count ? pick_and_explain(settings, LeaseKind::run) : Pick{};
   if (pick.shortfall) return static_cast<int>(Status::unknown);
+  const PolicyState policy = earlier ? read_policy_state(earlier->folder) : PolicyState{};
+  const auto resume = first_resume(settings, policy, earlier && settings.recovery.requeue);
+  if (!resume) return std::unexpected(resume.error());
   const auto folder = earlier ? earlier->folder : folder_for(settings, name);
   if (!folder) return std::unexpected(folder.error());
 
-  const Resume resume = first_resume(settings, earlier && settings.recovery.requeue);
   SettingValues values = invocation.values;
   if (pick.gpus.empty()) values.erase("gpus");
-  const RunBrief brief{*folder, name, recorded, values, earlier ? earlier->record.started : wall_now(), resume};
+  const RunBrief brief{*folder, name, recorded, values, earlier ? earlier->record.started : wall_now(), *resume};
   FrontOptions front{launched, *folder, encode(brief), {claim ? claim->get() : -1, pick.lease.get()}, settings.quiet};
-  front.first = {.arguments = resume_arguments(settings.recovery.resume_words, resume.checkpoint),
-                 .checkpoint = resume.checkpoint ? resume.checkpoint->path : "",
+  front.first = {.arguments = arguments_for(settings.recovery, policy, resume->checkpoint),
+                 .checkpoint = resume->checkpoint ? resume->checkpoint->path : "",
                  .variables = pick.variables};
   front.first.variables.merge(variables_for(settings, *folder, slurm.has_value()));
   front.first_attempt = earlier ? static_cast<int>(earlier->record.attempts.size()) + 1 : 1;

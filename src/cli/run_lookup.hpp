@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/settings.hpp"
-#include "supervise/view/viewer.hpp"
+#include "query/viewer.hpp"
 
 namespace trainsitter {
 

@@ -33,7 +33,7 @@ Result<> check_value(const Option& option, std::string_view value) {
   return option.apply(scratch, value);
 }
 
-Result<std::string> text_of(const toml::node& node) {
+Result<std::string> text_of(const std::string& name, const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
   if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
@@ -41,7 +41,7 @@ Result<std::string> text_of(const toml::node& node) {
   if (const auto* list = node.as_array(); list != nullptr && list->is_homogeneous<std::string>()) {
     std::vector<std::string> words;
     for (const toml::node& word : *list) words.push_back(word.as_string()->get());
-    return join(words, " ");
+    return join(words, find_option(name)->repeats ? "\n" : " ");
   }
   return fail("the value must be a string, a number, true or false");
 }
@@ -49,7 +49,7 @@ Result<std::string> text_of(const toml::node& node) {
 Result<std::string> checked_value(const std::string& name, const toml::node& node) {
   const auto option = lasting_option(name);
   if (!option) return std::unexpected(option.error());
-  auto text = text_of(node);
+  auto text = text_of(name, node);
   if (!text) return text;
   if (const auto valid = check_value(**option, *text); !valid) return std::unexpected(valid.error());
   return text;

@@ -4,12 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "control/gpus/picker.hpp"
 #include "gpu/bandwidth.hpp"
+#include "notify/alerts/destination.hpp"
+#include "notify/metrics/metrics_server.hpp"
+#include "observe/checkpoint_verifier.hpp"
+#include "observe/source_analysis.hpp"
+#include "policy/options.hpp"
+#include "store/probe_files.hpp"
 #include "store/run_record.hpp"
-#include "supervise/gpus/picker.hpp"
-#include "supervise/metrics/metrics_server.hpp"
-#include "supervise/recovery/caretaker.hpp"
-#include "supervise/source_analysis.hpp"
 
 namespace trainsitter {
 

@@ -19,4 +19,7 @@ Result<double> as_number_over(std::string_view text, double bound);
 Result<double> as_percent(std::string_view text);
 Result<Seconds> as_positive_duration(std::string_view text);
 
+// Splits words as a shell would, with quotes and backslashes but no expansion.
+Result<std::vector<std::string>> split_arguments(std::string_view text);
+
 }  // namespace trainsitter

@@ -1,10 +1,11 @@
+#include "base/secrets.hpp"
 #include "cli/commands.hpp"
 #include "cli/run_brief.hpp"
+#include "control/run/watcher.hpp"
+#include "control/run/watcher_link.hpp"
 #include "present/prometheus.hpp"
 #include "present/verdict_text.hpp"
-#include "supervise/run/watcher.hpp"
-#include "supervise/run/watcher_link.hpp"
-#include "supervise/slurm/scontrol.hpp"
+#include "scheduler/scontrol.hpp"
 
 namespace trainsitter {
 
@@ -28,28 +29,28 @@ CommandResult watcher_command() {
                  .watches_checkpoints = settings->checkpoints.folder.has_value(),
                  .started = started,
                  .slurm = own_slurm_identity()},
-      .monitor = {.analysis = settings->analysis,
-                  .logs = settings->metrics,
-                  .disk = folder.empty() ? "." : folder,
-                  .checkpoints = settings->checkpoints,
-                  .evidence_folder = folder,
-                  .alerts = settings->alerts,
-                  .run_name = run_name,
-                  .sees_start = brief->start.earlier_watchers == 0 && brief->start.attempt == 1 && !settings->pid,
-                  .run_folder = folder,
-                  .profile = settings->profile,
-                  .profile_schedule = settings->profile_schedule},
-      .recovery = settings->recovery,
-      .pick = settings->pick,
-      .first_checkpoint = resume.checkpoint,
-      .first_moves = resume.moves,
+      .supervisor = {.observer = {.sources = {settings->analysis, settings->metrics, true, settings->profile,
+                                              settings->profile_schedule},
+                                  .folder = folder,
+                                  .disk = folder.empty() ? "." : folder,
+                                  .checkpoints = settings->checkpoints,
+                                  .sees_start = brief->start.earlier_watchers == 0 && brief->start.attempt == 1 &&
+                                                !settings->pid},
+                     .recovery = settings->recovery,
+                     .notifier = {.run_name = run_name,
+                                  .alerts = settings->alerts,
+                                  .listen = settings->listen,
+                                  .metrics_page =
+                                      [run_name](const Verdict& verdict) {
+                                        return prometheus_text(run_name, verdict, steady_now());
+                                      }},
+                     .pick = settings->pick},
+      .first = resume,
       .script = settings->pid,
-      .listen = settings->listen,
-      .voice = {
-          .remark = [style](std::string_view text) { return as_remark(printable(text, 2000), style); },
+      .wording = {
+          .remark = [style](std::string_view text) { return as_remark(printable(mask_secrets(text), 2000), style); },
           .finding = [style](const Finding& finding) { return as_remark(news_text(finding, style), style); },
           .summary = [style](const Verdict& verdict) { return as_remark(summary_text(verdict, style), style); },
-          .metrics = [run_name](const Verdict& verdict) { return prometheus_text(run_name, verdict, steady_now()); },
           .report = [of_run = Invocation{{folder}, values, *settings}](
                         const ReadObserver& observer) { return report_of(of_run, observer); }},
       .quiet = settings->quiet};

@@ -5,7 +5,7 @@
 #include "judge/why/compare.hpp"
 #include "judge/why/diagnose.hpp"
 #include "present/diagnosis_report.hpp"
-#include "supervise/why/observe.hpp"
+#include "query/observations.hpp"
 
 namespace trainsitter {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "host/launchers.hpp"
 #include "host/spawned_ranks.hpp"
-#include "host/tree_snapshot.hpp"
+#include "host/waits.hpp"
 
 namespace trainsitter {
 namespace {
@@ -151,6 +151,15 @@ void JobRoles::take(Moment& moment, const ThreadTimes::Use& use) {
   moment[Gauge::trainer_active_share] = active_sum / trainers;
   moment[Gauge::trainer_poll_share] = of_trainers.share({polling});
   moment[Gauge::disk_wait_share] = std::max(of_trainers.share({on_disk}), of_workers.share({on_disk}));
+}
+
+ProcessRoles JobRoles::roles() const {
+  ProcessRoles roles;
+  for (const auto& [pid, process] : processes_) {
+    if (process.role == Role::trainer) roles.trainers[pid] = process.rank;
+    if (process.role == Role::worker) roles.loader_workers.insert(pid);
+  }
+  return roles;
 }
 
 std::map<int, pid_t> JobRoles::ranks() const {

@@ -2,12 +2,18 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "host/process_tree.hpp"
 #include "host/thread_times.hpp"
 #include "model/moment.hpp"
 
 namespace trainsitter {
+
+struct ProcessRoles {
+  std::map<pid_t, std::optional<int>> trainers;  // With their ranks.
+  std::set<pid_t> loader_workers;
+};
 
 // Tells a job's trainers from its loader workers, and samples what the main thread of each is doing.
 class JobRoles {
@@ -19,6 +25,7 @@ class JobRoles {
   // The one that has worked most, or 0.
   pid_t chief() const { return chief_; }
   std::map<int, pid_t> ranks() const;
+  ProcessRoles roles() const;
 
  private:
   enum class Role : std::uint8_t { other, trainer, worker };

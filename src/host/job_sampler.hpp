@@ -16,6 +16,7 @@ class JobSampler {
 
   const Surroundings& surroundings() const { return group_.surroundings(); }
   std::map<int, pid_t> ranks() const { return roles_.ranks(); }
+  ProcessRoles roles() const { return roles_.roles(); }
 
  private:
   JobRoles roles_;

@@ -21,14 +21,14 @@ std::optional<bool> oom_killed_between(const OomKills& before, const OomKills& a
   return before.in_cgroup ? std::optional{false} : std::nullopt;
 }
 
-OomWatch::OomWatch(Time now) : older_{count_oom_kills(::getpid())}, newer_{older_}, counted_{now} {}
+OomCounter::OomCounter(Time now) : older_{count_oom_kills(::getpid())}, newer_{older_}, counted_{now} {}
 
-void OomWatch::note_progress(std::optional<Time> last_progress, Time now) {
+void OomCounter::note_progress(std::optional<Time> last_progress, Time now) {
   if (last_progress <= counted_ + Seconds{30}) return;
   older_ = std::exchange(newer_, count_oom_kills(::getpid()));
   counted_ = now;
 }
 
-std::optional<bool> OomWatch::killed() const { return oom_killed_between(older_, count_oom_kills(::getpid())); }
+std::optional<bool> OomCounter::killed() const { return oom_killed_between(older_, count_oom_kills(::getpid())); }
 
 }  // namespace trainsitter

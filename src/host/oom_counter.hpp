@@ -19,9 +19,9 @@ OomKills count_oom_kills(pid_t pid, const Path& root = "/");
 std::optional<bool> oom_killed_between(const OomKills& before, const OomKills& after);
 
 // Counts from shortly before a job's last progress, so that a kill which the job outlived is not blamed.
-class OomWatch {
+class OomCounter {
  public:
-  explicit OomWatch(Time now);
+  explicit OomCounter(Time now);
 
   void note_progress(std::optional<Time> last_progress, Time now);
   std::optional<bool> killed() const;

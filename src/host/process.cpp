@@ -38,7 +38,8 @@ std::optional<ProcessStatus> parse_process_status(std::string_view stat_line) {
       .resident_bytes = static_cast<std::uint64_t>(number(24)) * page_bytes,
       .page_faults = static_cast<std::uint64_t>(number(10) + number(12)),
       .major_faults = static_cast<std::uint64_t>(number(12)),
-      .is_bare_fork = (number(9) & forked_without_exec) != 0};
+      .is_bare_fork = (number(9) & forked_without_exec) != 0,
+      .wait_status = fields.size() + first_field > 52 ? static_cast<int>(number(52)) : 0};
 }
 
 std::optional<ProcessStatus> process_status(pid_t pid) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/contains.hpp"
+#include "host/helper_process.hpp"
 #include "host/kernel_files.hpp"
 
 namespace trainsitter {
@@ -28,6 +29,14 @@ ProcessTree ProcessTree::below(const ProcessId& supervisor, std::vector<ProcessI
   ProcessTree tree;
   tree.supervisor_ = supervisor;
   tree.helpers_ = std::move(helpers);
+  return tree;
+}
+
+ProcessTree ProcessTree::clone() const {
+  ProcessTree tree;
+  tree.supervisor_ = supervisor_;
+  tree.helpers_ = helpers_;
+  for (const auto& [pid, member] : members_) tree.adopt(member.status.id);
   return tree;
 }
 
@@ -92,6 +101,9 @@ TreeUsage ProcessTree::refresh(Time now) {
     const Member& member = members_.at(pid);
     const bool parent_ended = std::ranges::binary_search(ended, member.status.parent);
     if (parent_ended || !members_.contains(member.status.parent)) add_counters(departed_, member);
+    const ProcessStatus& last = member.status;
+    ended_.push({pid, last.parent, last.name, now,
+                 last.has_ended() ? std::optional{exit_of(last.wait_status).status} : std::nullopt});
   }
   for (const pid_t pid : ended) members_.erase(pid);
 

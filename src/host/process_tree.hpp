@@ -3,9 +3,11 @@
 #include <map>
 #include <vector>
 
+#include "base/window.hpp"
 #include "host/polled_file.hpp"
 #include "host/process.hpp"
 #include "model/resources.hpp"
+#include "model/snapshot.hpp"
 
 namespace trainsitter {
 
@@ -25,6 +27,9 @@ class ProcessTree {
   // All below a supervisor, except for its helpers and what they start.
   static ProcessTree below(const ProcessId& supervisor, std::vector<ProcessId> helpers);
 
+  // Another view of the same processes, to be refreshed at its own pace.
+  ProcessTree clone() const;
+
   // For a process that may have lost its parent before the tree was first read.
   void adopt(const ProcessId& id);
 
@@ -38,6 +43,8 @@ class ProcessTree {
 
   // Those that had not ended at the last refresh.
   const std::map<pid_t, Member>& members() const { return members_; }
+  // The last to have left, without their ranks.
+  std::vector<EndedProcess> ended() const { return ended_.last(); }
 
  private:
   ProcessTree() = default;
@@ -48,6 +55,7 @@ class ProcessTree {
   std::optional<ProcessId> supervisor_;
   std::vector<ProcessId> helpers_;
   std::map<pid_t, Member> members_;
+  Window<EndedProcess, 64> ended_;
   std::vector<pid_t> known_pids_;
   PolledFile load_file_{"/proc/loadavg"};
   std::string newest_pid_;

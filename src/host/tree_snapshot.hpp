@@ -1,18 +1,12 @@
 #pragma once
 
-#include <functional>
-
-#include "host/process_tree.hpp"
-#include "host/python_stacks.hpp"
+#include "host/job_roles.hpp"
 
 namespace trainsitter {
 
-// Of a tree that has just been refreshed. Stacks are taken of the processes that `wants_stack`, for a bounded time.
-std::vector<ProcessSnapshot> snapshot_processes(const ProcessTree& tree, PythonStacks& stacks,
-                                                const std::function<bool(const ProcessSnapshot&)>& wants_stack);
-
-// FUSE and some network file systems let their callers sleep as if on anything else.
-bool is_storage_wait(std::string_view wait_channel);
+// Reads the counters of every thread and connection in a tree that has just been refreshed. A close look adds what
+// each thread waits for. Stacks and GPUs are left to the caller.
+TreeSnapshot snapshot_tree(const ProcessTree& tree, const ProcessRoles& roles, bool is_close);
 
 // By what their launcher has told them.
 bool has_ranks_elsewhere(std::span<const ProcessSnapshot> processes);

@@ -7,7 +7,7 @@ namespace trainsitter {
 
 std::int64_t FindingBook::write(Finding finding) {
   auto place = std::ranges::find(findings_, finding.id, &Finding::id);
-
+  ++revision_;
   if (place == findings_.end()) {
     make_room(finding.kind);
     finding.id = ++last_id_;

@@ -19,9 +19,13 @@ class FindingBook {
   // Adds it, or replaces the finding with its id.
   std::int64_t write(Finding finding);
   const Finding* find(std::int64_t id) const;
-  void forget_if(const std::function<bool(const Finding&)>& predicate) { std::erase_if(findings_, predicate); }
+  void forget_if(const std::function<bool(const Finding&)>& predicate) {
+    revision_ += std::erase_if(findings_, predicate);
+  }
 
   const std::vector<Finding>& all() const { return findings_; }
+  // It rises with every change.
+  std::uint64_t revision() const { return revision_; }
   bool dropped_some() const { return dropped_some_; }
 
  private:
@@ -31,6 +35,7 @@ class FindingBook {
 
   std::optional<Time> now_;
   std::int64_t last_id_ = 0;
+  std::uint64_t revision_ = 0;
   bool dropped_some_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "judge/failure/failure_advice.hpp"
+#include "judge/hang/activity.hpp"
 
 namespace trainsitter {
 namespace {
@@ -43,7 +44,7 @@ void NodeRoster::take(NodeReport report, Time now) {
 
 void NodeRoster::excuse_silence(Time now) {
   for (Entry& entry : entries_) {
-    if (!silence_ || !silence_->is_open()) entry.heard = now;
+    if (!silence_.is_open()) entry.heard = now;
   }
 }
 
@@ -113,33 +114,34 @@ Quiet NodeRoster::quiet(std::int64_t look, Time now) const {
   Quiet least{Seconds::max(), Activity::idle};
   for (const Entry& entry : entries_) {
     const NodeState state = state_of(entry, now);
-    if (state == NodeState::ended && !(entry.report.leaves_tasks && entry.report.attempt == attempt_)) continue;
+    if (entry.report.attempt != attempt_) continue;
+    if (state == NodeState::ended && !entry.report.leaves_tasks) {
+      // An earlier step of the same attempt may have had this node.
+      const bool is_peer = contains(running(), entry.report.slurm_step, &NodeReport::slurm_step);
+      least.ranks.ended += is_peer ? static_cast<int>(entry.report.ranks.size()) : 0;
+      continue;
+    }
     // A report that is late says nothing of the present.
     const bool is_fresh = entry.report.look == look && now - entry.heard < 2 * report_interval() + Seconds{5};
     const Quiet own = state != NodeState::reporting ? Quiet{Seconds::max(), Activity::unseen}
                                                     : (is_fresh ? entry.report.quiet : Quiet{});
-    least = {std::min(least.length, own.length), std::max(least.kind, own.kind)};
+    least = combine(least, own);
   }
   return least;
 }
 
-void NodeRoster::judge(FindingBook& book, Time now) {
-  // Another source has taken the lead, and the findings go with it.
-  if (std::exchange(book_, &book) != &book) {
-    orphaned_.clear();
-    silence_.emplace(book);
-    for (Entry& entry : entries_) entry.incidents.clear();
-  }
+void NodeRoster::judge(Time now) {
+  book_.set_time(now);
   for (Incident& incident : std::exchange(orphaned_, {})) incident.clear("the job was restarted");
   for (Entry& entry : entries_) {
-    if (entry.report.attempt == attempt_) hand_on_findings(entry, book);
+    if (entry.report.attempt == attempt_) hand_on_findings(entry);
   }
   judge_silence(now);
 }
 
-void NodeRoster::hand_on_findings(Entry& entry, FindingBook& book) {
+void NodeRoster::hand_on_findings(Entry& entry) {
   for (Finding finding : entry.report.findings) {
-    std::optional<Incident>& incident = entry.incidents.try_emplace(finding.id, Incident{book}).first->second;
+    std::optional<Incident>& incident = entry.incidents.try_emplace(finding.id, Incident{book_}).first->second;
     if (!incident) continue;
     const auto cleared = std::exchange(finding.cleared, std::nullopt);
     const Severity severity = finding.severity;
@@ -158,25 +160,24 @@ void NodeRoster::judge_silence(Time now) {
   }
   const int missing = now - last_joined_ > 2 * patience ? missing_nodes() : 0;
   if (!silent.empty()) {
-    silence_->raise({.kind = FindingKind::node_silent,
-                     .severity = Severity::warning,
-                     .message = fmt::format("{} {} stopped reporting.",
-                                            (silent.size() > 1 ? "Nodes " : "Node ") + nodes_text(silent),
-                                            silent.size() > 1 ? "have" : "has"),
-                     .evidence = fmt::format("no report for over {}; {} of {} still report", format_duration(patience),
-                                             running().size() - silent.size(), counted(std::ssize(running()), "node")),
-                     .advice = "See whether it is up (`scontrol show node`), and can still write to the run folder. "
-                               "Until it reports, a hang there cannot be told from work.",
-                     .node = silent[0]});
+    silence_.raise({.kind = FindingKind::node_silent,
+                    .severity = Severity::warning,
+                    .message = fmt::format("{} {} stopped reporting.",
+                                           (silent.size() > 1 ? "Nodes " : "Node ") + nodes_text(silent),
+                                           silent.size() > 1 ? "have" : "has"),
+                    .evidence = fmt::format("no report for over {}; {} of {} still report", format_duration(patience),
+                                            running().size() - silent.size(), counted(std::ssize(running()), "node")),
+                    .advice = "See whether it is up (`scontrol show node`), and can still write to the run folder. "
+                              "Until it reports, a hang there cannot be told from work.",
+                    .node = silent[0]});
   } else if (missing > 0) {
-    silence_->raise({.kind = FindingKind::node_silent,
-                     .severity = Severity::warning,
-                     .message = fmt::format("No report has come from {}.", counted(missing, "node")),
-                     .evidence = fmt::format("the launch has {}", counted(*running()[0]->nodes_expected, "node")),
-                     .advice = "Put the run folder, with --dir, on a file system that every node shares."});
-  } else if (silence_->is_open()) {
-    running().empty() ? silence_->clear("the job has ended there")
-                      : silence_->clear("it reports again", Severity::info);
+    silence_.raise({.kind = FindingKind::node_silent,
+                    .severity = Severity::warning,
+                    .message = fmt::format("No report has come from {}.", counted(missing, "node")),
+                    .evidence = fmt::format("the launch has {}", counted(*running()[0]->nodes_expected, "node")),
+                    .advice = "Put the run folder, with --dir, on a file system that every node shares."});
+  } else if (silence_.is_open()) {
+    running().empty() ? silence_.clear("the job has ended there") : silence_.clear("it reports again", Severity::info);
   }
 }
 

@@ -11,6 +11,10 @@ namespace trainsitter {
 // What the reports from a run's nodes add up to. Every time here is on the supervisor's clock.
 class NodeRoster {
  public:
+  NodeRoster() = default;
+  NodeRoster(const NodeRoster&) = delete;
+  NodeRoster& operator=(const NodeRoster&) = delete;
+
   void begin_attempt(int attempt);
   void take(NodeReport report, Time now);
   // For a supervisor that could not listen.
@@ -19,7 +23,8 @@ class NodeRoster {
   void end_attempt() { attempt_has_ended_ = true; }
 
   // Hands on the nodes' own findings, and tells of those that have stopped reporting.
-  void judge(FindingBook& book, Time now);
+  void judge(Time now);
+  const FindingBook& book() const { return book_; }
 
   bool empty() const { return entries_.empty(); }
   std::vector<Node> nodes(Time now) const;
@@ -49,7 +54,7 @@ class NodeRoster {
   std::vector<const NodeReport*> of_attempt() const;
   NodeState state_of(const Entry& entry, Time now) const;
   int missing_nodes() const;
-  void hand_on_findings(Entry& entry, FindingBook& book);
+  void hand_on_findings(Entry& entry);
   void judge_silence(Time now);
 
   std::vector<Entry> entries_;
@@ -57,8 +62,8 @@ class NodeRoster {
   bool attempt_has_ended_ = false;
   Time last_joined_;
   std::vector<Incident> orphaned_;  // Of samplers that have been replaced.
-  std::optional<Incident> silence_;
-  const FindingBook* book_ = nullptr;
+  FindingBook book_;
+  Incident silence_{book_};
 };
 
 }  // namespace trainsitter

@@ -66,6 +66,8 @@ struct Failure {
   std::string evidence;
   std::string advice;
   std::optional<std::string> node;
+
+  bool operator==(const Failure&) const = default;
 };
 
 // How a job that we launched came to its end.

@@ -21,6 +21,11 @@ void list_fields(Bulletin& bulletin, auto field) {
   field("warning_signal", bulletin.warning_signal);
 }
 
+void list_fields(StepPart& part, auto field) {
+  field("name", part.name);
+  field("longest_seconds", part.longest);
+}
+
 void list_fields(NodeReport& report, auto field) {
   field("name", report.name);
   field("sampler", report.sampler);
@@ -34,6 +39,14 @@ void list_fields(NodeReport& report, auto field) {
   field("look", report.look);
   field("quiet_seconds", report.quiet.length);
   field("activity", report.quiet.kind);
+  field("pause", report.quiet.pause);
+  field("proof", report.quiet.proof);
+  field("gpus_wait", report.quiet.gpus_wait);
+  field("ranks_alive", report.quiet.ranks.alive);
+  field("ranks_in_collectives", report.quiet.ranks.in_collectives);
+  field("ranks_ended", report.quiet.ranks.ended);
+  field("world_size", report.quiet.ranks.world_size);
+  field("part", report.quiet.part);
   field("ended", report.ended);
   field("leaves_tasks", report.leaves_tasks);
   field("exit_status", report.exit_status);

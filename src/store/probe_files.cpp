@@ -26,6 +26,24 @@ std::optional<ProbeStatus> read_probe_status(const Path& folder) {
                      member_as<std::int64_t>(json, "parameters").value_or(0)};
 }
 
+std::optional<StepPart> read_step_part(const Path& folder, int pid) {
+  const Json json = folder.empty() ? Json{} : json_in(folder / fmt::format("hook/part-{}.json", pid));
+  const auto longest = member_as<Seconds>(json, "longest_seconds");
+  return longest ? std::optional{StepPart{text_member(json, "name"), *longest}} : std::nullopt;
+}
+
+std::vector<CaughtSignal> read_caught_signals(const Path& folder) {
+  std::vector<CaughtSignal> signals;
+  const std::string text = folder.empty() ? "" : read_file(folder / "hook/signals.jsonl").value_or("");
+  for (const std::string_view line : split(text, '\n')) {
+    const Json json = parse_object(line);
+    const auto number = [&](const char* key) { return member_as<int>(json, key).value_or(0); };
+    if (const auto time = member_as<Time>(json, "time"))
+      signals.push_back({number("pid"), number("signal"), *time, number("family")});
+  }
+  return signals;
+}
+
 Result<std::string> request_profile(const Path& folder, const ProfileOptions& options) {
   std::string id = fmt::format("{:.6f}-{}", unix_seconds(wall_now()), ::getpid());
   const std::string name = fmt::format("step-{}", read_probe_status(folder).value_or(ProbeStatus{}).steps);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "model/snapshot.hpp"
 
 // What passes between us and the Python code in a job: python/hook and python/trainsitter.
 namespace trainsitter {
@@ -35,6 +36,18 @@ struct ProbeStatus {
   bool operator==(const ProbeStatus&) const = default;
 };
 std::optional<ProbeStatus> read_probe_status(const Path& folder);
+
+// The part of a step in which that process has stayed for some seconds, if the probe knows it well.
+std::optional<StepPart> read_step_part(const Path& folder, int pid);
+
+// A SIGTERM or SIGINT that a Python handler has taken.
+struct CaughtSignal {
+  int pid = 0;
+  int number = 0;
+  Time time;
+  int family = 0;  // How many children of its parent were alive, itself included.
+};
+std::vector<CaughtSignal> read_caught_signals(const Path& folder);
 
 // Returns the request's id.
 Result<std::string> request_profile(const Path& folder, const ProfileOptions& options);

@@ -10,7 +10,7 @@ namespace trainsitter {
 inline constexpr std::string_view run_record_file = "run.json";
 inline constexpr std::string_view output_file = "output.log";
 inline constexpr std::string_view journal_file = "events.jsonl";
-
+inline constexpr std::string_view policy_file = "policy.json";
 inline constexpr std::string_view report_file = "report.html";
 
 // Makes parent/name_N with the next free N. Concurrent calls get different folders.

@@ -19,18 +19,16 @@ Result<> request_stop(const Path& folder, bool after_checkpoint) {
 
 bool stop_is_requested(const Path& folder) { return !folder.empty() && is_present(folder / stop_file); }
 
-std::optional<Time> stop_after_checkpoint_request(const Path& folder) {
-  if (folder.empty()) return std::nullopt;
-  const auto status = file_status(folder / stop_after_checkpoint_file);
-  return status ? std::optional{modified_time(*status)} : std::nullopt;
-}
-
 Result<> hold_until(const Path& folder, Time until) {
   return replace_file(folder / hold_file, fmt::format("{:.3f}\n", unix_seconds(until)));
 }
 
-bool is_held(const Path& folder, Time now) {
-  return !folder.empty() && parse_real(trim(read_file(folder / hold_file, 64).value_or(""))) > unix_seconds(now);
+OwnerRequests read_owner_requests(const Path& folder, Time now) {
+  if (folder.empty()) return {};
+  const auto after_checkpoint = file_status(folder / stop_after_checkpoint_file);
+  return {.holds = parse_real(trim(read_file(folder / hold_file, 64).value_or(""))) > unix_seconds(now),
+          .stops = stop_is_requested(folder),
+          .stops_after_checkpoint = after_checkpoint ? std::optional{modified_time(*after_checkpoint)} : std::nullopt};
 }
 
 }  // namespace trainsitter

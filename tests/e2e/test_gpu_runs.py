@@ -113,19 +113,22 @@ def test_a_broken_driver_does_not_hold_up_the_job(work, script):
 
 
 def test_power_confirms_a_hang_and_an_idle_gpu_is_reported(work):
-    """Both take a minute, so they wait together. No stack can be had of the spinning job."""
+    """Both take a minute, so they wait together. No stack can be had of the spinning ranks."""
     starved = work.inside("starved")
     starved.with_gpus(1).set(0, busy=[11, 2], memory=memory(20))
     starved.start("run", "--gpus", "1", "--min-free", "1G", "--", *starved.script(STEPS))
 
     machine = work.with_gpus(1)
     work.env["PATH"] = "/usr/bin:/bin"
-    work.start("run", "--", *work.script(STEPS + "    while True: sum(range(99_999)); time.sleep(0.005)"))
-    put_to_work(machine, 0, job_pid(work))
+    job = work.script(STEPS + "    while True: sum(range(99_999)); time.sleep(0.005)")
+    ranks = 'export WORLD_SIZE=2; RANK=0 "$@" & echo $! >pids; RANK=1 "$@" >/dev/null & echo $! >>pids; wait'
+    work.start("run", "--name", "job", "--", "sh", "-c", ranks, "sh", *job)
+    first, second = wait_for(lambda: len(pids := work.read("pids").split()) == 2 and map(int, pids))
+    put_to_work(machine, 0, first, processes=[first, GIB, second, GIB])
     wait_for(lambda: series(work).get("system/gpu0/power_watts", []).count(400) >= 7)
     work.write("end", "")
     machine.set(0, busy=[100, 0], milliwatts=110_000)
-    work.wait_for_text("err", "GPUs fully busy at under half their usual power")
+    work.wait_for_text("err", "all 2 ranks wait in collectives")
     assert "GPU 0 (Stand-in 80GB" in wait_for(lambda: work.read("runs/job_1/evidence-1.txt"))
 
     journal = wait_for(

@@ -1,5 +1,6 @@
 """Restarts, on real PyTorch and on small scripts."""
 
+import json
 import os
 import signal
 
@@ -72,16 +73,57 @@ def test_an_outside_term_never_restarts_even_between_attempts(work):
 
 
 def test_a_job_that_starts_over_is_stopped_before_it_saves(work):
-    (work.path / "out/checkpoint-500").mkdir(parents=True)
-    (work.path / "out/checkpoint-500/model.safetensors").write_bytes(safetensors())
-    backdate(work.path / "out")
-    job = work.script(
-        "print(sys.argv[1:], os.environ['TRAINSITTER_CHECKPOINT']); print('step 1 loss 9'); wait_for('go')"
-    )
-    done = work.call(*RECOVERS, "--", *job)
-    checkpoint = str(work.path / "out/checkpoint-500")
-    assert f"['--resume', '{checkpoint}'] {checkpoint}" in done.stdout.decode()
-    assert (done.returncode, causes(work)) == (137, ["not_resuming"])
+    source = f"""
+    print(sys.argv[1:], os.environ.get("TRAINSITTER_CHECKPOINT")); print("step 1 loss 9")
+    if attempt > 1: wait_for("never")
+    print("step 500 loss 2"); wait_for("go")
+    os.mkdir("out"); open("out/model_7.safetensors", "wb").write({safetensors()!r}); os.abort()
+    """
+    run = work.start(*RECOVERS, "--", *work.script(COUNTS_ATTEMPTS + source), log="run-")
+    work.record()
+    wait_for(lambda: work.check("runs")["progress"]["step"] == 500)
+    work.write("go", "")
+    checkpoint = str(work.path / "out/model_7.safetensors")
+    assert (run.wait(), causes(work)) == (137, ["unknown", "not_resuming"])
+    assert f"['--resume', '{checkpoint}'] {checkpoint}" in work.read("run-out")
+
+
+def test_retry_args_follow_their_cause(work):
+    source = "    print(sys.argv[1:])\n    if attempt < 3: raise RuntimeError('CUDA out of memory')"
+    ladder = ["--retry-args", "gpu_oom=--batch 16", "--retry-args", "gpu_oom=--batch 8"]
+    done = work.call("run", "--auto-restart", *ladder, "--", *work.script(COUNTS_ATTEMPTS + source))
+    assert (done.returncode, done.stdout) == (0, b"[]\n['--batch', '16']\n['--batch', '8']\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_that_a_handler_turns_into_a_failure_is_final(work, number):
+    source = """
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    try: print("step 1/9 loss 2"); wait_for("never")
+    except KeyboardInterrupt: sys.exit(1)
+    """
+    run = work.start("run", "--auto-restart", "--", *work.script(source))
+    work.wait_for_text("out", "step 1")
+    os.kill(work.record()["attempts"][0]["pid"], number)
+    assert (run.wait(), len(causes(work)), work.record()["state"]) == (1, 1, "stopped")
+
+
+def test_the_hook_leaves_no_trace_in_an_interrupted_jobs_traceback(work):
+    done = work.call("run", "--auto-restart", "--", *work.script("os.kill(os.getpid(), 2); time.sleep(9)"))
+    assert (b"KeyboardInterrupt" in done.stderr, b"sitecustomize" in done.stderr) == (True, False)
+
+
+def test_a_launchers_term_to_the_surviving_ranks_is_not_final(work):
+    source = """
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    if os.path.exists("struck"): sys.exit()
+    for step in range(1, 999):
+        print(f"step {step} loss 2"); time.sleep(0.1)
+        if step == 30 and os.environ["RANK"] == "1": open("struck", "w"); os.kill(os.getpid(), 9)
+    """
+    done = work.call("run", "--name", "job", "--auto-restart", "--", *TORCHRUN, work.script(source)[1])
+    assert (done.returncode, causes(work)) == (0, ["killed", None])
 
 
 def test_a_resumed_job_may_count_within_an_epoch_and_fail_on_other_files(work):
@@ -175,3 +217,24 @@ def test_watch_recovers_a_job_that_it_did_not_start(work, restarts):
     assert (job.wait(), "step 2/2" in work.read("train.log")) == (-signal.SIGTERM, restarts)
     assert (b"no --restart-command" in done.stderr) != restarts
     wait_for(lambda: not work.processes())
+
+
+@pytest.mark.parametrize("options", [[], ["--restart-on", "unknown"]])
+def test_watch_can_be_held_and_leaves_a_killed_job_dead(work, options):
+    script = work.script(
+        COUNTS_ATTEMPTS + "    print(f'step {attempt}/2 loss 2', flush=True); wait_for(f'go{attempt}')"
+    )
+    work.write("go2", "")
+    job = work.spawn(script, stdout=(work.path / "train.log").open("a"))
+    work.wait_for_text("train.log", "step 1")
+    restart = ["--auto-restart", "--restart-command", " ".join(script), *options]
+    watch = work.start("watch", "train.log", "--pid", str(job.pid), *restart)
+    work.record("runs/watch_1")
+    assert work.call("hold", "watch").returncode == 0
+    wait_for(lambda: json.loads(work.read("runs/watch_1/policy.json") or "{}").get("is_held"))
+    job.kill()
+    wait_for(lambda: json.loads(work.read("runs/watch_1/policy.json"))["attempt"]["is_over"])
+    assert watch.poll() is None
+    work.call("hold", "watch", "0")
+    watch.wait()
+    assert ("step 2/2" in work.read("train.log"), "vanished" in work.read("err")) == (bool(options), not options)

@@ -79,6 +79,23 @@ def test_a_cancelled_job_is_not_requeued(work, slurm):
     assert ("requeue" in work.read("asked"), work.record()["state"]) == (False, "stopped")
 
 
+def test_a_job_that_cannot_be_requeued_is_told_so_and_not_stopped(work, slurm):
+    work.write("job", "JobState=RUNNING Requeue=0 BatchFlag=1 RunTime=00:09:55 TimeLimit=00:10:00")
+    start(work)
+    work.wait_for_text("log-err", "--requeue is off, since the job has Requeue=0")
+    steps = work.read("log-out").count("step")
+    wait_for(lambda: work.read("log-out").count("step") > steps + 40)
+    assert "stopping the job" not in work.read("log-err")
+
+
+def test_a_job_that_has_requeued_itself_is_not_requeued_again(work, slurm):
+    run = start(work)
+    work.write("job", "JobState=COMPLETING Restarts=1")
+    run.terminate()
+    run.wait()
+    assert ("requeue" in work.read("asked"), work.record()["state"]) == (False, "requeued")
+
+
 def test_a_run_that_is_stopped_in_the_queue_does_not_start(work, slurm):
     run = start(work)
     run.send_signal(signal.SIGUSR1)

@@ -91,9 +91,9 @@ def test_a_killed_rank_on_the_second_node_is_named_and_recovered(work, cluster):
 
 @pytest.mark.long
 def test_a_hung_rank_on_the_second_node_is_named_and_recovered(work, cluster):
-    job = cluster.submit(work, [], faulty("sleep", "--step-seconds", "0.3"))
+    job = cluster.submit(work, [], faulty("mismatch", "--step-seconds", "0.3"))
     assert (cluster.end_of(job), causes(work)) == ("COMPLETED", ["hang", None]), work.read("log")
-    assert "rank 1 on n2 is in fetch_batch (faulty_job.py:" in work.record()["attempts"][0]["failure"]["evidence"]
+    assert "rank 1 on n2 is in broadcast (faulty_job.py:" in work.record()["attempts"][0]["failure"]["evidence"]
     assert "rank 0 on n1 is in " in work.read("runs/job_1/evidence-1.txt")
     assert (steps_of(work), work.processes()) == (list(range(1, 61)), [])
 
@@ -151,11 +151,11 @@ def test_one_sampler_sees_all_of_a_nodes_tasks(work, cluster):
     def load(): time.sleep(1e6)
     for step in range(1, 99):
         if os.environ["SLURM_PROCID"] == "0": print(f"step {step} loss 2")
-        if step == 20: load() if os.environ["SLURM_PROCID"] == "3" else signal.pause()
+        if step == 20: load() if os.environ["SLURM_PROCID"] == "3" else time.sleep(1e6)
         time.sleep(0.3)
     """
     task = f"exec {shlex.join(work.script(source))}"
-    job = cluster.submit(work, ["--max-restarts", "0"], task, "--ntasks-per-node=2")
+    job = cluster.submit(work, ["--max-restarts", "0", "--hang-timeout", "30s"], task, "--ntasks-per-node=2")
     assert (cluster.end_of(job), causes(work)) == ("FAILED", ["hang"]), work.read("log")
     assert "ranks 0, 1 and 2 on n1 and n2 wait" in work.record()["failure"]["evidence"]
     assert "rank 3 on n2 is in load" in work.record()["failure"]["evidence"]

@@ -43,7 +43,9 @@ def test_a_nan_on_a_bar_is_told_before_the_bar_is_drawn_again(work):
 
 def test_run_follows_a_metrics_file_and_not_its_old_content(work):
     work.write("metrics.csv", "step,loss\n1,nan\n2,nan\n")
-    job = work.script("open('metrics.csv', 'a').write('3,2.5\\n4,2.25\\n')")
+    job = work.script(
+        "wait_for('runs/job_1/events.jsonl'); time.sleep(1); open('metrics.csv', 'a').write('3,2.5\\n4,2.25\\n')"
+    )
     work.call("check", "metrics.csv")
     work.spawn(["touch", "-d", "1 minute ago", "metrics.csv"]).wait()
     assert work.call("run", "--metrics", "metrics.csv", "--", *job).returncode == 0

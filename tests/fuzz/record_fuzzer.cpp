@@ -2,13 +2,14 @@
 #include "judge/node_roster.hpp"
 #include "judge/why/diagnose.hpp"
 #include "model/node_json.hpp"
+#include "policy/state.hpp"
 #include "present/prometheus.hpp"
 #include "present/verdict_json.hpp"
 #include "present/verdict_text.hpp"
 #include "present/view/report.hpp"
-#include "supervise/slurm/scontrol.hpp"
-#include "supervise/stored_run.hpp"
-#include "supervise/why/observe.hpp"
+#include "query/observations.hpp"
+#include "query/stored_run.hpp"
+#include "scheduler/scontrol.hpp"
 #include "support/scratch_folder.hpp"
 
 // What is read back from a run folder, and from Slurm.
@@ -19,17 +20,17 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::ignore = parse_slurm_steps(text);
 
   const Json json = parse_object(text);
-  FindingBook book;
   NodeRoster roster;
   roster.take(node_report_from(json), Time{});
-  roster.judge(book, time_at(1000));
+  roster.judge(time_at(1000));
   std::ignore = node_evidence_from(json);
+  std::ignore = encode(decode_policy_state(text));
 
   static const ScratchFolder folder;
   folder.write("run.json", text);
   const RunRecord record = read_run_record(folder.path()).value_or(RunRecord{});
   RunView runs[] = {{.verdict = {.progress = record.progress,
-                                 .findings = book.all(),
+                                 .findings = roster.book().all(),
                                  .failure = record.failure,
                                  .run = summary_of("run", record),
                                  .checkpoints = record.checkpoints,

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "logs/file_decoder.hpp"
+#include "observe/source_analysis.hpp"
 #include "present/verdict_json.hpp"
-#include "supervise/source_analysis.hpp"
 
 namespace trainsitter {
 

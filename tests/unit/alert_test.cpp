@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "supervise/alerts/alert_queue.hpp"
-#include "supervise/alerts/alerter.hpp"
-#include "supervise/alerts/reply.hpp"
+#include "notify/alerts/alert_queue.hpp"
+#include "notify/alerts/alerter.hpp"
+#include "notify/alerts/reply.hpp"
 
 namespace trainsitter {
 namespace {

@@ -27,6 +27,30 @@ TEST(Failure, EverySignatureCompiles) {
     EXPECT_TRUE(RE2(std::string{signature.pattern}, RE2::Latin1).ok()) << signature.pattern;
 }
 
+TEST(Failure, StepsThatOvertakeATracebackDoNotHideIt) {
+  const auto cause_with_steps_after = [](double seconds) {
+    SourceAnalysis live{"log", {}};
+    TextReader decoder{live.interpreter()};
+    live.go_live(time_at(0));
+    decoder.feed("step 1 loss 2\n" + traceback("RuntimeError: CUDA out of memory."));
+    live.set_arrival(time_at(seconds));
+    for (int step = 2; step < 40; ++step) decoder.feed(fmt::format("step {} loss 2\n", step));
+    decoder.feed("ERROR:torch.distributed.elastic.multiprocessing.api:failed (exitcode: 1) local_rank: 0 (pid: 7)\n");
+    decoder.finish();
+    live.finish();
+    return live.judge().failure(JobExit{1}, live.judge()).value().cause;
+  };
+  EXPECT_EQ(cause_with_steps_after(0.1), Cause::gpu_oom);
+  EXPECT_EQ(cause_with_steps_after(600), Cause::unknown);
+}
+
+TEST(Failure, AClosingLineShortOfTheTotalIsNoFinish) {
+  const std::string closing = "{'train_runtime': 3.1, 'train_samples_per_second': 9.0, 'train_loss': 2.4}\n";
+  EXPECT_FALSE(judge_log("step 34/100000 loss 2\nstep 35/100000 loss 2\n" + closing).progress.finished);
+  EXPECT_TRUE(judge_log("step 34 loss 2\nstep 35 loss 2\n" + closing).progress.finished);
+  EXPECT_TRUE(judge_log("step 34/100000 loss 2\nstep 35/100000 loss 2\nEarly stopping\n" + closing).progress.finished);
+}
+
 TEST(Failure, Exceptions) {
   const std::pair<const char*, const char*> cases[] = {
       {"torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB", "gpu_oom"},

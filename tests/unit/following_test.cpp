@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "supervise/log_set.hpp"
+#include "observe/log_set.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace trainsitter {

@@ -192,6 +192,32 @@ TEST(GpuActivity, TellsWaitingFromWorking) {
   EXPECT_EQ(work_of({reading(100, 0, 80), reading(99, 40, 330)}), GpuWork::computing);
 }
 
+TEST(GpuActivity, AnAbsentReadingIsNoEvidence) {
+  const auto gpu = [](std::optional<double> busy, std::optional<double> memory_busy, std::optional<double> watts) {
+    return Gpu{
+        .uuid = "a", .utilization_percent = busy, .memory_utilization_percent = memory_busy, .power_watts = watts};
+  };
+  const struct {
+    const char* name;
+    Gpu usual, now;
+    GpuWork want;
+  } cases[] = {
+      {"a busy GB10", gpu(96, 0, 60), gpu(96, 0, 58), GpuWork::computing},
+      {"a GB10 at lighter work", gpu(96, 0, 60), gpu(96, 0, 25), GpuWork::unknown},
+      {"a MIG slice", gpu({}, {}, 300), gpu({}, {}, 100), GpuWork::unknown},
+      {"an H200 at full load", gpu(100, 60, 690), gpu(100, 7, 300), GpuWork::computing},
+      {"no memory reading", gpu(100, {}, 690), gpu(100, {}, 120), GpuWork::unknown},
+      {"no power reading", gpu(100, 60, {}), gpu(100, 0, {}), GpuWork::unknown},
+      {"at rest", gpu(100, 60, 690), gpu(0, 0, 80), GpuWork::none},
+  };
+  for (const auto& c : cases) {
+    FindingBook book;
+    GpuActivity activity{book};
+    for (int second = 0; second < 10; ++second) activity.learn({&c.usual, 1}, time_at(second), second);
+    EXPECT_EQ(activity.work_of({&c.now, 1}), c.want) << c.name;
+  }
+}
+
 TEST(GpuHealth, TellsFaultsFromWarnings) {
   const struct {
     const char* name;

@@ -3,9 +3,9 @@
 #include "judge/deadline.hpp"
 #include "judge/node_roster.hpp"
 #include "judge/why/diagnose.hpp"
+#include "notify/metrics/metrics_server.hpp"
+#include "scheduler/scontrol.hpp"
 #include "store/node_files.hpp"
-#include "supervise/metrics/metrics_server.hpp"
-#include "supervise/slurm/scontrol.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace trainsitter {
@@ -21,13 +21,13 @@ NodeReport report_from(int node, int sequence) {
 }
 
 TEST(NodeRoster, TellsOfANodeWhoseReportStopsChanging) {
-  FindingBook book;
   NodeRoster roster;
+  const FindingBook& book = roster.book();
   const auto run_until = [&](int from, int to, bool second_reports) {
     for (int second = from; second < to; ++second) {
       roster.take(report_from(1, second), time_at(second));
       roster.take(report_from(2, second_reports ? second : from - 1), time_at(second));
-      roster.judge(book, time_at(second));
+      roster.judge(time_at(second));
     }
   };
   run_until(0, 500, true);
@@ -43,14 +43,14 @@ TEST(NodeRoster, TellsOfANodeWhoseReportStopsChanging) {
 
 TEST(NodeRoster, MissesANodeThatNeverReportedButNotOneThatHasEnded) {
   for (const bool has_ended : {true, false}) {
-    FindingBook book;
     NodeRoster roster;
+    const FindingBook& book = roster.book();
     NodeReport last = report_from(2, 0);
     last.ended = true;
     if (has_ended) roster.take(last, time_at(0));
     for (int second = 0; second < 500; ++second) {
       roster.take(report_from(1, second), time_at(second));
-      roster.judge(book, time_at(second));
+      roster.judge(time_at(second));
     }
     EXPECT_EQ(book.all().empty(), has_ended);
     EXPECT_EQ(roster.covers_job(), has_ended);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "judge/judge.hpp"
+#include "judge/source_judge.hpp"
 
 namespace trainsitter {
 namespace {
@@ -19,7 +19,7 @@ LossShape changed(const LossShape& curve, int from, int to, double value) {
   return [=](int step) { return step >= from && step <= to ? value : curve(step); };
 }
 
-void feed_curve(Judge& judge, int from, int to, const LossShape& loss, const LossShape& norm = steady_norm,
+void feed_curve(SourceJudge& judge, int from, int to, const LossShape& loss, const LossShape& norm = steady_norm,
                 bool rewound = false) {
   for (int step = from; step <= to; ++step) {
     judge.on_reading({.position = {.index = step, .is_step = true},
@@ -30,7 +30,7 @@ void feed_curve(Judge& judge, int from, int to, const LossShape& loss, const Los
 }
 
 // "warning loss_spike 120 cleared"
-std::vector<std::string> briefly(const Judge& judge, Severity least = Severity::warning) {
+std::vector<std::string> briefly(const SourceJudge& judge, Severity least = Severity::warning) {
   std::vector<std::string> lines;
   for (const Finding& f : judge.book().all()) {
     if (f.severity >= least)
@@ -41,9 +41,30 @@ std::vector<std::string> briefly(const Judge& judge, Severity least = Severity::
 }
 
 std::vector<std::string> alarms(const LossShape& loss, const LossShape& norm = steady_norm, const Limits& limits = {}) {
-  Judge judge{limits};
+  SourceJudge judge{limits};
   feed_curve(judge, 1, 400, loss, norm);
   return briefly(judge);
+}
+
+TEST(NumberJudging, ARiseLastsOnlyIfItIsNotComingDown) {
+  const struct {
+    const char* name;
+    LossShape after;  // Of the steps since the rise.
+    bool want;
+  } cases[] = {
+      {"it stays high", [](int step) { return 8 + 0.1 * std::sin(step * 1.7); }, true},
+      {"it explodes", [](int step) { return 8 * std::pow(1.5, step); }, true},
+      {"a new task", [](int step) { return 2 + 8 * std::exp(-step / 300.0); }, false},
+      {"harder data", [](int step) { return 6 + 2 * std::exp(-step / 300.0) + 0.03 * std::sin(step * 1.7); }, false}};
+  for (const auto& c : cases) {
+    SourceJudge judge{{}};
+    bool has_lasted = false;
+    for (int step = 1; step < 600; ++step) {
+      feed_curve(judge, step, step, [&](int at) { return at < 300 ? falling(at) : c.after(at - 300); });
+      has_lasted |= judge.rise_lasts();
+    }
+    EXPECT_EQ(has_lasted, c.want) << c.name;
+  }
 }
 
 TEST(NumberJudging, OneIncidentIsOneFinding) {
@@ -95,7 +116,7 @@ TEST(NumberJudging, NoiseIsNoAlarm) {
     std::mt19937 random{seed};
     std::gamma_distribution<double> noise{1.0 + seed % 10 * 3};
     const auto noisy = [&](double level) { return level * noise(random) / noise.alpha(); };
-    Judge judge{{}};
+    SourceJudge judge{{}};
     feed_curve(
         judge, 1, 3000, [&](int step) { return noisy(0.02 + 2 * std::exp(-step / 200.0)); },
         [&](int) { return noisy(1); });
@@ -133,7 +154,7 @@ TEST(NumberJudging, FixedLimitsReplaceTheRelativeOnes) {
 
 TEST(NumberJudging, AResumeOrASecondLaunchIsNoSpike) {
   for (const int resumed_at : {1, 30, 350}) {
-    Judge judge{{}};
+    SourceJudge judge{{}};
     feed_curve(judge, 1, 400, falling);
     feed_curve(judge, resumed_at, 400, falling, steady_norm, true);
     EXPECT_THAT(briefly(judge), IsEmpty()) << resumed_at;
@@ -141,11 +162,11 @@ TEST(NumberJudging, AResumeOrASecondLaunchIsNoSpike) {
 }
 
 TEST(NumberJudging, PlateauAndOverfitAreInformation) {
-  Judge flat{{}};
+  SourceJudge flat{{}};
   feed_curve(flat, 1, 2000, falling);
   EXPECT_THAT(briefly(flat, Severity::info), ElementsAre(testing::StartsWith("info plateau")));
 
-  Judge overfit{{}};
+  SourceJudge overfit{{}};
   for (int epoch = 1; epoch <= 12; ++epoch) {
     feed_curve(overfit, epoch, epoch, [](int step) { return 2.0 / step; });
     overfit.on_validation_loss(1 + 0.1 * std::abs(epoch - 5));

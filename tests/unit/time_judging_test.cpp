@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "judge/judge.hpp"
-#include "supervise/leftovers.hpp"
+#include "control/orphan_processes.hpp"
+#include "judge/disk.hpp"
+#include "judge/source_judge.hpp"
 
 namespace trainsitter {
 namespace {
@@ -32,7 +33,7 @@ struct ClockedJob {
 
   Time now = time_at(1e9);
   int step = 0;
-  Judge judge;
+  SourceJudge judge;
 };
 
 TEST(Stall, ComesWithinThirtySecondsForAJobThatStepsEachSecond) {
@@ -124,14 +125,29 @@ TEST(Disk, WarnsUnlessAmpleSpaceRemains) {
       {80, 20, std::nullopt}, {86, 14, Severity::warning}, {93, 7, Severity::critical}, {97'000, 3'000, std::nullopt}};
   for (const auto& c : cases) {
     ClockedJob job;
-    job.judge.judge_disk({"/data", c.used * gib, c.available * gib});
+    const Limits limits;
+    DiskDetector{job.judge.book(), limits}.judge({"/data", c.used * gib, c.available * gib});
     EXPECT_EQ(job.worst(FindingKind::disk), c.want) << c.used;
   }
 }
 
-TEST(Leftovers, WorkOrStepsKeepARunAlive) {
+TEST(TimeAccounting, SplitsTheWallTime) {
+  const Attempt attempts[] = {{.started = time_at(0),
+                               .failure = Failure{},
+                               .first_reading = StepMark{time_at(11), 1},
+                               .last_reading = StepMark{time_at(45), 35}},
+                              {.started = time_at(85),
+                               .first_reading = StepMark{time_at(96), 31},
+                               .last_reading = StepMark{time_at(125), 60},
+                               .resumed_from = 30}};
+  const auto account = account_for(attempts, time_at(125));
+  EXPECT_THAT((std::array{account->productive, account->startup, account->stalled, account->repeated}),
+              testing::ElementsAre(Seconds{60}, Seconds{20}, Seconds{40}, Seconds{5}));
+}
+
+TEST(OrphanProcesses, WorkOrStepsKeepARunAlive) {
   const auto lasts = [](double cores, bool steps) {
-    Leftovers leftovers{time_at(0)};
+    OrphanProcesses leftovers{time_at(0)};
     int second = 0;
     while (second < 100 &&
            leftovers.still_train({.time = time_at(second), .processes = 1, .cpu_time = Seconds{cores * second}},
@@ -145,8 +161,8 @@ TEST(Leftovers, WorkOrStepsKeepARunAlive) {
   EXPECT_EQ(lasts(0, true), 100);
 }
 
-TEST(Leftovers, AStepThatIsReadLateIsNotTheDaemons) {
-  Leftovers leftovers{time_at(0)};
+TEST(OrphanProcesses, AStepThatIsReadLateIsNotTheDaemons) {
+  OrphanProcesses leftovers{time_at(0)};
   EXPECT_TRUE(leftovers.still_train({.time = time_at(1), .processes = 1}, {time_at(1)}));
   EXPECT_FALSE(leftovers.still_train({.time = time_at(7), .processes = 1}, {time_at(1)}));
 }

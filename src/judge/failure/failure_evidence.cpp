@@ -31,16 +31,18 @@ void FailureEvidence::read(std::string_view line, std::optional<int> rank) {
   const bool is_exception = traced.kind == TracebackReader::Line::Kind::exception;
   const FailureSignature* const signature = match_signature(line);
   if (signature == nullptr ? !is_exception || traced.ignored : signature->proof == Proof::harmless) return;
-  if (signature != nullptr && signature->proof == Proof::finish && !is_exception) {
+  const bool ends_loop = signature != nullptr && signature->proof <= Proof::finish;
+  if (ends_loop && !is_exception) {
     // Some scripts announce the end whatever happened, so an uncaught exception stands.
     std::erase_if(evidence_, [](const Evidence& earlier) { return earlier.maybe_caught || !earlier.proves_death; });
     for (Evidence& earlier : evidence_) earlier.before_finish = true;
-    finished_at_ = progress_;
+    loop_end_ = std::max(loop_end(), signature->proof == Proof::finish ? LoopEnd::complete : LoopEnd::announced);
+    loop_ended_at_ = progress_;
     return;
   }
 
   Evidence evidence{.proof = Proof::cause, .cause = Cause::user_code, .is_exception = is_exception};
-  evidence.recognised = signature != nullptr && signature->proof != Proof::finish;
+  evidence.recognised = signature != nullptr && !ends_loop;
   if (evidence.recognised) {
     evidence.proof = signature->proof;
     evidence.cause = signature->cause;
@@ -61,12 +63,28 @@ void FailureEvidence::read(std::string_view line, std::optional<int> rank) {
   evidence.line = trim(line);
   evidence.place = traced.place;
   evidence.progress = progress_;
+  evidence.arrived = now_;
   keep(std::move(evidence), traced.chained);
 }
 
+bool FailureEvidence::has_lapsed(const Evidence& evidence) const {
+  constexpr Seconds longest_exit{30};
+  const bool is_overtaken = evidence.proves_death && !evidence.maybe_caught && evidence.arrived &&
+                            last_reading_ < *evidence.arrived + longest_exit;
+  return progress_ - evidence.progress >= memory && !is_overtaken;
+}
+
+std::vector<const Evidence*> FailureEvidence::overtaken() const {
+  std::vector<const Evidence*> found;
+  for (const Evidence& evidence : evidence_) {
+    if (!has_lapsed(evidence)) found.push_back(&evidence);
+  }
+  return found;
+}
+
 void FailureEvidence::keep(Evidence evidence, bool chained) {
-  if (!evidence_.empty() && progress_ - evidence_.back().progress >= memory) ranks_.forget_blame();
-  std::erase_if(evidence_, [&](const Evidence& earlier) { return progress_ - earlier.progress >= memory; });
+  if (!evidence_.empty() && has_lapsed(evidence_.back())) ranks_.forget_blame();
+  std::erase_if(evidence_, [&](const Evidence& earlier) { return has_lapsed(earlier); });
 
   const auto before = std::ranges::find_if(evidence_.rbegin(), evidence_.rend(), [&](const Evidence& earlier) {
     return earlier.is_exception && earlier.rank == evidence.rank;

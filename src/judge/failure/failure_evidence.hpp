@@ -8,6 +8,7 @@
 #include "judge/failure/failure_signatures.hpp"
 #include "judge/failure/rank_clues.hpp"
 #include "judge/failure/traceback_reader.hpp"
+#include "model/run_snapshot.hpp"
 
 namespace trainsitter {
 
@@ -26,13 +27,19 @@ struct Evidence {
   std::string place;
   std::string_view advice;
   std::int64_t progress = 0;  // How far the job had got.
+  std::optional<Time> arrived;
 };
 
 // Collects the evidence in a job's output, and lets it lapse when the job goes on training.
 class FailureEvidence {
  public:
   void read(std::string_view line, std::optional<int> rank);
-  void note_reading() { progress_ += reading_worth; }
+  // When the coming lines arrived from a live job.
+  void set_now(Time now) { now_ = now; }
+  void note_reading() {
+    progress_ += reading_worth;
+    last_reading_ = now_;
+  }
   // A bar is drawn once more as its job dies, so one move of it proves nothing.
   void note_bar_moved() { ++progress_; }
 
@@ -40,8 +47,11 @@ class FailureEvidence {
   std::vector<const Evidence*> latest() const { return younger_than(reading_worth); }
   // The same with the last few readings, which other ranks or a buffer may have delivered after a crash.
   std::vector<const Evidence*> recent() const { return younger_than(memory); }
+  // Also what came just before any number of readings: two streams arrive in any order, and Python flushes its
+  // output only after its traceback.
+  std::vector<const Evidence*> overtaken() const;
 
-  bool says_finished() const { return finished_at_ && progress_ - *finished_at_ < reading_worth; }
+  LoopEnd loop_end() const { return progress_ - loop_ended_at_ < reading_worth ? loop_end_ : LoopEnd::none; }
   const RankClues& ranks() const { return ranks_; }
 
  private:
@@ -49,13 +59,17 @@ class FailureEvidence {
   static constexpr std::int64_t memory = 4 * reading_worth;
 
   std::vector<const Evidence*> younger_than(std::int64_t age) const;
+  bool has_lapsed(const Evidence& evidence) const;
   void keep(Evidence evidence, bool chained);
 
   TracebackReader tracebacks_;
   RankClues ranks_;
   std::vector<Evidence> evidence_;
   std::int64_t progress_ = 0;
-  std::optional<std::int64_t> finished_at_;
+  LoopEnd loop_end_ = LoopEnd::none;
+  std::int64_t loop_ended_at_ = 0;
+  std::optional<Time> now_;
+  std::optional<Time> last_reading_;
 };
 
 }  // namespace trainsitter

@@ -23,9 +23,10 @@ constexpr FailureSignature signatures[] = {
   {harmless, unknown, R"(AssertionError: can only test a child process)"},  // A loader's copy in a forked worker.
   {harmless, unknown, R"(Xid \([^)]*\): (13|31|43|45),)"},  // Faults of a program, which it reports itself.
 
-  {finish, unknown, R"(\btrain_runtime\b.*\btrain_loss\b|\btrain_(samples|steps)_per_second\b|`Trainer\.fit` stopped: `max_|\d epochs completed in|Total training time)"},
-  {finish, unknown, R"((?i)(^|[\]|:>*=-] ?)(training|fine-?tuning|optimization|run) (is |has )?(complete|completed|finished|done|ended)( successfully)?(\W*$|[.!,] | in \d| after \d))"},
-  {finish, unknown, R"((?i)(^|[\]|:>*=-] ?)(done|finished|completed|end of) training(\W*$| in \d| \|)|训练(完成|结束)\W*$)"},
+  {finish, unknown, R"(`Trainer\.fit` stopped: `max_(epochs|steps))"},
+  {closing, unknown, R"(\btrain_runtime\b.*\btrain_loss\b|\btrain_(samples|steps)_per_second\b|`Trainer\.fit` stopped: `max_|\d epochs completed in|Total training time)"},
+  {closing, unknown, R"((?i)(^|[\]|:>*=-] ?)(training|fine-?tuning|optimization|run) (is |has )?(complete|completed|finished|done|ended)( successfully)?(\W*$|[.!,] | in \d| after \d))"},
+  {closing, unknown, R"((?i)(^|[\]|:>*=-] ?)(done|finished|completed|end of) training(\W*$| in \d| \|)|训练(完成|结束)\W*$)"},
   {finish, unknown, R"((?i)(^|\] ?| - |epoch \d+: )(early stopping( (was |is )?triggered)?|stopping (training )?early)( (at|after) (epoch |step )?\d+( epochs| steps)?)?[.!]*\s*$)"},
   {finish, unknown, R"(Signaling Trainer to stop|Training stopped early as no improvement)"},
 

@@ -11,6 +11,7 @@ namespace trainsitter {
 // What a line proves. Where several signatures match a line, the first in the table counts.
 enum class Proof : std::uint8_t {
   harmless,  // Looks like one of the signatures below, and is not.
+  closing,   // The job has left its training loop, for whatever reason.
   finish,    // The training came to its end.
   outside,   // The kernel or the scheduler names the cause, which overrides whatever the job made of it.
   fatal,     // The cause, and the job died of it.

@@ -203,8 +203,9 @@ std::optional<Failure> find_root_cause(const FailureEvidence& evidence, const Ci
   if (first_of(evidence.recent(), Proof::teardown) != nullptr) lines = evidence.recent();
   const Evidence* chosen = most_telling(lines);
   const bool signalled = exit && (exit->signal || exit->stop_signal);
-  if (is_weak(chosen) && !signalled) {
-    Lines recent = evidence.recent();
+  const bool may_be_fallout = exit && chosen != nullptr && chosen->cause == Cause::network;
+  if ((is_weak(chosen) || may_be_fallout) && !signalled) {
+    Lines recent = exit ? evidence.overtaken() : evidence.recent();
     std::erase_if(recent, [](const Evidence* e) { return !e->proves_death || e->maybe_caught; });
     if (const Evidence* earlier = most_telling(recent); !is_weak(earlier)) {
       chosen = earlier;

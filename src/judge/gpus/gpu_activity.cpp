@@ -1,5 +1,6 @@
 #include "judge/gpus/gpu_activity.hpp"
 
+#include <set>
 #include <utility>
 
 #include "base/error.hpp"
@@ -12,6 +13,7 @@ void GpuActivity::learn(std::span<const Gpu> gpus, Time now, std::optional<std::
   for (const Gpu& gpu : gpus) {
     History& history = histories_[gpu.uuid];
     if (gpu.power_watts) history.watts.push(*gpu.power_watts);
+    if (gpu.memory_utilization_percent) history.memory_percents.push(*gpu.memory_utilization_percent);
     history.busy_sum += gpu.utilization_percent.value_or(0);
     history.readings += gpu.utilization_percent ? 1 : 0;
   }
@@ -59,20 +61,29 @@ std::optional<double> GpuActivity::usual_watts(const Gpu& gpu) const {
 }
 
 GpuWork GpuActivity::work_of(const Gpu& gpu) const {
-  if (gpu.utilization_percent > 20 && gpu.memory_utilization_percent > 10) return GpuWork::computing;
+  constexpr double memory_at_work = 3;
+  if (gpu.state == GpuState::lost) return GpuWork::spinning;
+  if (!gpu.utilization_percent) return GpuWork::unknown;
+  if (*gpu.utilization_percent < 10) return GpuWork::none;
+  if (gpu.is_shared == true) return GpuWork::unknown;
+  if (gpu.memory_utilization_percent >= memory_at_work) return GpuWork::computing;
   const auto usual = usual_watts(gpu);
-  if (!usual || !gpu.power_watts || gpu.is_shared == true || gpu.utilization_percent < 90) return GpuWork::unknown;
+  if (!usual || !gpu.power_watts) return GpuWork::unknown;
+  // Some GPUs show 0% whatever their memory does, and then only their power tells.
+  const auto& percents = histories_.at(gpu.uuid).memory_percents;
+  if (!gpu.memory_utilization_percent || percents.empty() || median(percents.last()) < memory_at_work)
+    return *gpu.power_watts > 0.85 * *usual ? GpuWork::computing : GpuWork::unknown;
   // A kernel that waits for a peer keeps the GPU busy, and draws little and leaves its memory alone.
-  if (*gpu.power_watts < *usual / 2 && gpu.memory_utilization_percent <= 5) return GpuWork::spinning;
-  const bool works_hard =
-      gpu.power_limit_watts && *gpu.power_watts > std::max(0.85 * *usual, *gpu.power_limit_watts / 2);
-  return works_hard ? GpuWork::computing : GpuWork::unknown;
+  const bool waits = *gpu.utilization_percent >= 90 && *gpu.power_watts < *usual / 2;
+  return waits ? GpuWork::spinning : GpuWork::unknown;
 }
 
 GpuWork GpuActivity::work_of(std::span<const Gpu> gpus) const {
-  GpuWork most = gpus.empty() ? GpuWork::unknown : GpuWork::spinning;
-  for (const Gpu& gpu : gpus) most = std::max(most, work_of(gpu));
-  return most;
+  std::set<GpuWork> kinds{};
+  for (const Gpu& gpu : gpus) kinds.insert(work_of(gpu));
+  // Some wait while others rest, and we may not know which are this process's own.
+  if (kinds.contains(GpuWork::none) && kinds.contains(GpuWork::spinning)) kinds.insert(GpuWork::unknown);
+  return kinds.empty() ? GpuWork::none : *kinds.rbegin();
 }
 
 }  // namespace trainsitter

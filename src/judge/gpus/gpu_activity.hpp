@@ -24,6 +24,7 @@ class GpuActivity {
  private:
   struct History {
     Window<double, 64> watts;
+    Window<double, 64> memory_percents;
     double busy_sum = 0;
     int readings = 0;
   };

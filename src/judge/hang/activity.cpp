@@ -2,21 +2,18 @@
 
 #include "base/contains.hpp"
 #include "base/text.hpp"
+#include "judge/hang/pause_names.hpp"
+#include "judge/hang/proofs.hpp"
+#include "judge/hang/wait_cycle.hpp"
 
 namespace trainsitter {
 namespace {
 
 constexpr double busy_cores = 0.03;
 
-bool stack_mentions(const ProcessSnapshot& process, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(process.stack, [&](const Frame& frame) {
-    const bool in_library = contains_any(frame.file, {"-packages/", "/lib/python"});
-    // A compiled model runs inside such frames all the time, so only the innermost tells.
-    const bool counts = &frame == process.stack.data() || !in_library;
-    return counts &&
-           contains_any(lowercase(frame.function + " " + (in_library ? frame.file.substr(frame.file.rfind('/')) : "")),
-                        words);
-  });
+// Polls of a store, or a line in a log now and then.
+double chatter_per_second(const TreeSnapshot& tree) {
+  return 256 * static_cast<double>(std::min<std::size_t>(tree.processes.size() + 1, 8));
 }
 
 std::size_t hash_of_place(const ProcessSnapshot& process) {
@@ -25,90 +22,132 @@ std::size_t hash_of_place(const ProcessSnapshot& process) {
   return std::hash<std::string>{}(text);
 }
 
-// On a crowded machine it may be ready to run at every look, and still sleep between them.
-bool takes_naps(const ProcessSnapshot& before, const ProcessSnapshot& now, Seconds elapsed) {
-  const double running = (now.main_thread_cpu_time - before.main_thread_cpu_time) / elapsed;
-  const double queued = (now.main_thread_queued - before.main_thread_queued) / elapsed;
-  const bool sleeps_often =
-      static_cast<double>(now.main_thread_sleeps - before.main_thread_sleeps) > 2 * elapsed.count();
-  return (running < 0.5 && now.state != 'R') || (sleeps_often && running + queued < 0.9);
+bool any_thread_waits_for(const ProcessSnapshot& process, Wait wait) {
+  return contains(process.threads, wait, &ThreadSnapshot::wait);
 }
 
-Activity activity_of(const ProcessSnapshot& before, const ProcessSnapshot& now, Seconds elapsed,
-                     const std::set<std::size_t>& places_left) {
-  // Someone has stopped it, is debugging it, or is not reading its output.
-  if (now.state == 'T' || now.state == 't' || contains_any(now.wait_channel, {"tty_read", "tty_write", "pipe_write"}))
-    return Activity::working;
-  if (now.waits_on_storage) return Activity::unseen;
-
-  if ((now.cpu_time - before.cpu_time) / elapsed < busy_cores) return Activity::idle;
+// Of a process that uses the CPU.
+Activity activity_of_busy(const ProcessSnapshot& before, const ProcessSnapshot& now, Seconds elapsed,
+                          const std::set<std::size_t>& places_left) {
   constexpr double faults_of_a_spin = 20;
   const bool allocates = static_cast<double>(now.page_faults - before.page_faults) > faults_of_a_spin * elapsed.count();
-  const double main_thread_cores = (now.main_thread_cpu_time - before.main_thread_cpu_time) / elapsed;
+  const double main_cores = (now.threads[0].used.cpu_time - before.threads[0].used.cpu_time) / elapsed;
   const bool stays = !now.stack.empty() && now.stack == before.stack;
-  const bool in_long_work = stack_mentions(now, {"compil", "autotun", "triton", "save", "serializ", "eval", "valid"});
   // A GPU that waits for a peer stands in for a stack that cannot be had, and explains a busy thread of NCCL's.
-  const bool gpu_waits = now.gpu_work == GpuWork::spinning && (stays || now.stack.empty());
-  if (allocates || !(gpu_waits || (stays && main_thread_cores >= busy_cores))) return Activity::working;
+  if (now.gpu_work == GpuWork::spinning && (stays || now.stack.empty()) && !allocates) return Activity::spinning;
+  if (allocates || !stays || main_cores < busy_cores) return Activity::working;
   // Work between naps looks like a poll, and a loop can be found at its busiest line many times in a row.
-  const bool may_loop = !gpu_waits && (takes_naps(before, now, elapsed) || places_left.contains(hash_of_place(now)));
-  return in_long_work || may_loop ? Activity::unseen : Activity::spinning;
+  const bool naps =
+      main_cores < 0.5 && static_cast<double>(now.threads[0].sleeps - before.threads[0].sleeps) > elapsed.count() / 2;
+  return naps || places_left.contains(hash_of_place(now)) ? Activity::unseen : Activity::spinning;
 }
 
-void note_places_left(const TreeSnapshot& before, const TreeSnapshot& now, std::set<std::size_t>& places) {
-  constexpr std::size_t most = 4096;
-  for (const ProcessSnapshot& process : now.processes) {
-    const auto earlier = std::ranges::find(before.processes, process.pid, &ProcessSnapshot::pid);
-    if (earlier == before.processes.end() || earlier->stack.empty() || process.stack.empty()) continue;
-    if (earlier->stack != process.stack && places.size() < most) places.insert(hash_of_place(*earlier));
-  }
+// What it may be doing where no counter shows it.
+Activity activity_out_of_sight(const ProcessSnapshot& before, const ProcessSnapshot& now, Seconds elapsed) {
+  if (any_thread_waits_for(now, Wait::person) || now.gpu_work == GpuWork::computing ||
+      (!now.stack.empty() && std::ranges::any_of(now.stack, [](const Frame& frame) {
+        return frame.file.ends_with("/bdb.py") || frame.file.contains("pydevd");
+      })))
+    return Activity::working;
+  const bool may_send = now.has_uncounted_socket &&
+                        static_cast<double>(now.threads[0].sleeps - before.threads[0].sleeps) > elapsed.count();
+  return may_send || any_thread_waits_for(now, Wait::storage) || now.gpu_work == GpuWork::unknown ? Activity::unseen
+                                                                                                  : Activity::idle;
 }
 
-Activity activity_of(const TreeSnapshot& before, const TreeSnapshot& now, const std::set<std::size_t>& places_left) {
-  const Seconds elapsed = now.time - before.time;
-  // Heartbeats to a store or a log.
-  const double bytes_of_chatter = 256 * static_cast<double>(now.processes.size() + 1);
-  // torchrun talks to its own store ten times a second, whatever its ranks do.
-  const auto io_of = [](const TreeSnapshot& tree) {
-    auto bytes = static_cast<double>(tree.io_bytes.value_or(0));
-    for (const ProcessSnapshot& process : tree.processes)
-      bytes -= process.launches_ranks ? static_cast<double>(process.io_bytes) : 0;
-    return bytes;
-  };
-  if (now.io_bytes && io_of(now) - io_of(before) > bytes_of_chatter * elapsed.count()) return Activity::working;
-  Activity most = now.is_partial || !now.io_bytes ? Activity::unseen : Activity::idle;
-  if (now.elsewhere) most = std::max(most, now.elsewhere->length < elapsed ? Activity::working : now.elsewhere->kind);
-  Seconds by_passers_by = now.cpu_time - before.cpu_time;
-  for (const ProcessSnapshot& process : now.processes) {
-    const auto earlier = std::ranges::find(before.processes, process.pid, &ProcessSnapshot::pid);
-    if (earlier == before.processes.end()) continue;
-    by_passers_by -= process.cpu_time - earlier->cpu_time;
-    most = std::max(most, activity_of(*earlier, process, elapsed, places_left));
-    if (process.gpu_work == GpuWork::computing) most = std::max(most, Activity::unseen);
+std::optional<StepPart> part_of_every_trainer(const TreeSnapshot& tree) {
+  std::optional<StepPart> slowest;
+  for (const ProcessSnapshot& process : tree.processes) {
+    if (!process.is_trainer) continue;
+    if (!process.part) return std::nullopt;
+    if (!slowest || process.part->longest > slowest->longest) slowest = process.part;
   }
-  // Compilers and other short-lived processes.
-  return by_passers_by / elapsed > 3 * busy_cores ? Activity::working : most;
+  return slowest;
 }
 
 }  // namespace
 
-void ActivityTracker::observe(TreeSnapshot snapshot, Seconds silence) {
-  if (last_) note_places_left(*last_, snapshot, places_left_);
-  const Activity activity = last_ ? activity_of(*last_, snapshot, places_left_) : Activity::working;
-  if (activity == Activity::working) {
-    quiet_since_.reset();
-  } else {
-    quiet_kind_ = quiet_since_ ? std::max(quiet_kind_, activity) : activity;
-    quiet_since_ = quiet_since_.value_or(last_->time);
-  }
-  // A long evaluation is looked at less and less often.
-  const bool backs_off = last_ && activity >= Activity::unseen;
-  next_snapshot_ = snapshot.time + std::clamp(backs_off ? silence / 20 : Seconds{0}, Seconds{1.9}, Seconds{30});
-  last_ = std::move(snapshot);
+bool ActivityTracker::moves_data(double bytes, const TreeSnapshot& now) {
+  const TreeSnapshot& before = stall_->last_look;
+  // What it prints may be written and read several times on its way, as through `tee`.
+  const double printed = 4 * static_cast<double>(now.output_bytes - before.output_bytes);
+  const double left =
+      stall_->spare_bytes + chatter_per_second(now) * (now.time - before.time).count() + printed - bytes;
+  stall_->spare_bytes = std::clamp(left, 0.0, 300 * chatter_per_second(now) + printed);
+  return left < 0;
 }
 
-bool ActivityTracker::gpus_wait() const {
-  return last_ && contains(last_->processes, GpuWork::spinning, &ProcessSnapshot::gpu_work);
+Activity ActivityTracker::activity_until(const TreeSnapshot& now) {
+  const TreeSnapshot& before = stall_->last_look;
+  const Seconds elapsed = now.time - before.time;
+  auto excesses = background_.excess_between(before, now);
+  Activity most = now.is_partial ? Activity::unseen : Activity::idle;
+  double bytes = 0;
+  for (const ProcessSnapshot& process : now.processes) {
+    const auto& [of_threads, of_the_rest] = excesses[process.pid];
+    // Compilers and other short-lived processes.
+    if (of_the_rest.cpu_seconds > 3 * busy_cores * elapsed.count()) most = Activity::working;
+    // torchrun talks to its own store ten times a second, whatever its ranks do.
+    if (!process.launches_ranks) bytes += of_threads.bytes() + of_the_rest.bytes();
+    const auto earlier = std::ranges::find(before.processes, process.pid, &ProcessSnapshot::pid);
+    if (earlier == before.processes.end()) continue;
+    most = std::max(most, activity_out_of_sight(*earlier, process, elapsed));
+    if (of_threads.cpu_seconds >= busy_cores * elapsed.count())
+      most = std::max(most, activity_of_busy(*earlier, process, elapsed, stall_->places_left));
+    constexpr std::size_t most_places = 4096;
+    if (!earlier->stack.empty() && !process.stack.empty() && earlier->stack != process.stack &&
+        stall_->places_left.size() < most_places)
+      stall_->places_left.insert(hash_of_place(*earlier));
+  }
+  return moves_data(bytes, now) ? Activity::working : most;
+}
+
+void ActivityTracker::observe(TreeSnapshot snapshot, Time last_progress) {
+  if (!snapshot.is_close) return background_.learn(std::move(snapshot), last_progress);
+  if (!stall_ || stall_->began != last_progress) {
+    background_.begin_stall(snapshot, last_progress);
+    stall_ = Stall{last_progress, snapshot, snapshot, 60 * chatter_per_second(snapshot)};
+    return;
+  }
+  const Activity activity = activity_until(snapshot);
+  const TreeSnapshot before = std::exchange(stall_->last_look, std::move(snapshot));
+  const TreeSnapshot& now = stall_->last_look;
+  Quiet& quiet = stall_->quiet;
+  if (activity == Activity::working) {
+    quiet = {};
+    return;
+  }
+  quiet.kind = quiet.kind == Activity::working ? activity : std::max(quiet.kind, activity);
+  quiet.length += now.time - before.time;
+  for (const ProcessSnapshot& process : now.processes) {
+    if (quiet.pause.empty()) quiet.pause = pause_named_in(process.stack);
+  }
+  quiet.gpus_wait = std::ranges::any_of(now.processes, [](const ProcessSnapshot& process) {
+    return process.gpu_work == GpuWork::spinning && !contains(process.gpus, GpuState::lost, &Gpu::state);
+  });
+  quiet.part = part_of_every_trainer(now);
+  quiet.ranks = count_ranks(now, last_progress);
+  // A collective may be under way where we cannot see it.
+  if (activity == Activity::unseen) quiet.ranks.in_collectives = 0;
+  quiet.proof = find_loss(now, last_progress);
+  if (quiet.proof.empty() && !now.is_partial)
+    quiet.proof = find_wait_cycle(before, now, last_progress, stall_->first_look);
+}
+
+Quiet combine(const Quiet& one, const Quiet& other) {
+  const auto part = [&]() -> std::optional<StepPart> {
+    if (one.ranks.alive == 0 || other.ranks.alive == 0) return one.ranks.alive == 0 ? other.part : one.part;
+    if (!one.part || !other.part) return std::nullopt;
+    return one.part->longest > other.part->longest ? one.part : other.part;
+  };
+  return {.length = std::min(one.length, other.length),
+          .kind = std::max(one.kind, other.kind),
+          .pause = one.pause.empty() ? other.pause : one.pause,
+          .proof = one.proof.empty() ? other.proof : one.proof,
+          .gpus_wait = one.gpus_wait || other.gpus_wait,
+          .ranks = {one.ranks.alive + other.ranks.alive, one.ranks.in_collectives + other.ranks.in_collectives,
+                    one.ranks.ended + other.ranks.ended, std::max(one.ranks.world_size, other.ranks.world_size)},
+          .part = part()};
 }
 
 }  // namespace trainsitter

@@ -21,6 +21,7 @@ class StallDetector {
   // How long the source may hold back what it writes.
   void set_write_delay(Seconds delay) { write_delay_ = delay; }
   Seconds patience() const;
+  Seconds longest_pause() const { return longest_pause_; }
   std::optional<Seconds> usual_interval() const {
     return intervals_.empty() ? std::nullopt : std::optional{median(intervals_.last())};
   }

@@ -12,6 +12,9 @@ class ExplodingLossDetector {
   explicit ExplodingLossDetector(FindingBook& book) : incident_{book} {}
 
   void judge(double loss, const Position& position);
+  bool lasts() const {
+    return incident_.is_open() && incident_.severity() == Severity::critical && sizes_.ago(0) >= median(sizes_.last());
+  }
 
  private:
   Incident incident_;

@@ -26,6 +26,7 @@ class NumberDetectors {
   void judge_validation(double loss, const Position& position);
   void finish() { trend_.close_evaluation(); }
 
+  bool rise_lasts() const { return rising_.lasts() || exploding_.lasts(); }
   NonFiniteDetector& non_finite() { return non_finite_; }
   const NonFiniteDetector& non_finite() const { return non_finite_; }
 

@@ -6,6 +6,29 @@
 #include "base/units.hpp"
 
 namespace trainsitter {
+namespace {
+
+constexpr std::size_t readings_in_a_level = 8;
+
+// The slope of their logarithms is below zero by more than its standard error.
+bool is_falling(const std::vector<double>& losses) {
+  const auto count = static_cast<double>(losses.size());
+  double mean = 0;
+  for (const double loss : losses) mean += std::log(loss) / count;
+  double xx = 0;
+  double xy = 0;
+  double yy = 0;
+  for (double x = -(count - 1) / 2; const double loss : losses) {
+    const double y = std::log(loss) - mean;
+    xx += x * x;
+    xy += x * y;
+    yy += y * y;
+    ++x;
+  }
+  return xy < -1e-9 && xy * xy * (count - 1) > xx * yy;
+}
+
+}  // namespace
 
 void RisingLossDetector::judge(double loss, const Reading& reading) {
   rises_in_a_row_ = loss > previous_ ? rises_in_a_row_ + 1 : 0;
@@ -74,6 +97,8 @@ void RisingLossDetector::follow(double loss, const Position& position) {
   ++excursion.readings;
   excursion.losses.push(loss);
   excursion.peak = std::max(excursion.peak, loss);
+  if (excursion.losses.size() >= readings_in_a_level)
+    excursion.highest_level = std::max(excursion.highest_level, median(excursion.losses.last(readings_in_a_level)));
   if (excursion.readings == 1 && !excursion.diverged) {
     excursion.passed_under = std::min(excursion.passed_under, (loss + excursion.baseline) / 2);
     return report(loss, position);
@@ -92,8 +117,8 @@ void RisingLossDetector::follow(double loss, const Position& position) {
     excursion.diverged = true;
     report(std::max(loss, median(excursion.losses.last(5))), position);
   } else if (!excursion.diverged && excursion.readings == readings_to_settle) {
-    for (const double settled : excursion.losses.last()) history_.add(settled, position.index);
-    end(fmt::format("settled near {} by {}", format_number(median(excursion.losses.last())), describe(position)));
+    for (const double settled : excursion.losses.last(16)) history_.add(settled, position.index);
+    end(fmt::format("settled near {} by {}", format_number(median(excursion.losses.last(16))), describe(position)));
   }
 }
 
@@ -107,6 +132,15 @@ bool RisingLossDetector::has_diverged(double loss) const {
   const double later = median(std::vector(losses.begin() + lasting / 2, losses.end()));
   const bool recovering = later - excursion.baseline < 0.9 * (earlier - excursion.baseline);
   return later > 1.6 * excursion.baseline && std::ranges::min(losses) > excursion.passed_under && !recovering;
+}
+
+bool RisingLossDetector::lasts() const {
+  if (!excursion_ || !excursion_->diverged || excursion_->losses.empty()) return false;
+  const auto& losses = excursion_->losses;
+  if (rises_in_a_row_ >= 4 && losses.ago(0) > 100 * excursion_->baseline) return true;
+  constexpr std::size_t least = 32;
+  return losses.size() >= least && !is_falling(losses.last(least)) && !is_falling(losses.last()) &&
+         median(losses.last(readings_in_a_level)) >= 0.97 * excursion_->highest_level;
 }
 
 void RisingLossDetector::report(double loss, const Position& position) {

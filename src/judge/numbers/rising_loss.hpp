@@ -15,6 +15,8 @@ class RisingLossDetector {
 
   void judge(double loss, const Reading& reading);
   void rewind(const Position& position);
+  // It has diverged, and has had the time to show that it is not coming down as it does on new data.
+  bool lasts() const;
 
  private:
   struct Excursion {
@@ -22,7 +24,8 @@ class RisingLossDetector {
     double baseline = 0;
     double passed_under = 0;
     double peak = 0;
-    Window<double, 16> losses;
+    double highest_level = 0;
+    Window<double, 128> losses;
     std::int64_t readings = 0;
     std::int64_t calm_in_a_row = 0;
     Position calm_from;

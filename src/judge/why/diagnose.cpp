@@ -179,4 +179,12 @@ Diagnosis diagnose(Observations run) {
   return diagnosis;
 }
 
+std::optional<Finding> clear_bottleneck(Observations run) {
+  if (!run.progress.position) return std::nullopt;
+  for (const Bottleneck& bottleneck : diagnose(std::move(run)).findings) {
+    if (is_bottleneck(bottleneck.finding.kind) && bottleneck.cost >= 0.25) return bottleneck.finding;
+  }
+  return std::nullopt;
+}
+
 }  // namespace trainsitter

@@ -1,0 +1,196 @@
+#include "judge/source_judge.hpp"
+
+#include <cmath>
+
+#include "judge/failure/root_cause.hpp"
+#include "judge/hang/pause_names.hpp"
+
+namespace trainsitter {
+
+SourceJudge::SourceJudge(const Limits& limits) : limits_{limits}, stall_{book_, limits_} {
+  numbers_.emplace(book_, limits_, LossChoice{});
+  pace_.emplace(book_);
+}
+
+void SourceJudge::on_loss_chosen(const LossChoice& choice) {
+  if (!choice.continues) {
+    book_.forget_if([](const Finding& f) { return is_about_numbers(f.kind) || f.kind == FindingKind::slowdown; });
+    totals_ = {};
+    last_.reset();
+    has_stepped_ = false;
+    first_live_.reset();
+    if (pauses_) *pauses_ = {};
+  }
+  totals_.loss_choice = recalled_ && recalled_->loss_choice.series == choice.field ? recalled_->loss_choice : choice;
+  numbers_.emplace(book_, limits_, totals_.loss_choice);
+  if (observer_ != nullptr) observer_->on_loss_chosen(choice);
+  pace_.emplace(book_);
+}
+
+void SourceJudge::on_reading(const Reading& reading) {
+  if (!recalled_) return judge(reading);
+  Reading restored = reading;
+  restored.position.total_epochs = recalled_->position->total_epochs;
+  restored.position.is_step = recalled_->position->is_step;
+  if (!restored.position.is_step) restored.position.remaining.reset();
+  judge(restored);
+}
+
+void SourceJudge::judge(const Reading& reading) {
+  const std::optional<Seconds> interval = pace_->add(reading);
+  if (now_) {
+    note_progress();
+  } else if (interval && last_) {
+    stall_.judge_gap(*interval, last_->position);
+  }
+  if (!reading.from_bar) evidence_.note_reading();
+  numbers_->judge(reading);
+  if (pauses_) pauses_->take_reading(reading);
+  if (observer_ != nullptr) observer_->on_reading(reading);
+
+  const std::int64_t index = reading.position.index;
+  if (!last_) counts_from_zero_ = index == 0 && reading.position.is_step;
+  if (last_ && index > last_->position.index) stride_ = index - last_->position.index;
+  totals_.rewinds += reading.rewound ? 1 : 0;
+  if (reading.loss) {
+    totals_.loss = reading.loss;
+    if (totals_.loss_points++ == 0) totals_.first_loss = reading.loss;
+    if (!has_broken_loss(reading))
+      totals_.best_loss = std::min(totals_.best_loss.value_or(*reading.loss), *reading.loss);
+  }
+  last_ = reading;
+  has_stepped_ = true;
+  if (!now_) return;
+  last_live_ = {reading.time.value_or(*now_), reading.position, reading.loss};
+  if (!first_live_) first_live_ = last_live_;
+}
+
+void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
+  evidence_.read(line, rank);
+  if (pauses_) pauses_->take_text(line);
+  if (const std::string_view pause = now_ ? pause_named_in(line) : ""; !pause.empty())
+    std::tie(pause_, pause_named_) = std::pair{pause, *now_};
+}
+
+void SourceJudge::on_work(Work work) {
+  if (work == Work::training_bar) evidence_.note_bar_moved();
+  if (now_) note_progress();
+}
+
+void SourceJudge::note_progress() {
+  const Seconds silence = *now_ - last_progress_.value_or(*now_);
+  // The wait for the first reading is start-up, and no guide to later pauses.
+  if (interval_is_whole_ && has_stepped_) stall_.learn_interval(silence);
+  stall_.note_progress(silence);
+  interval_is_whole_ = true;
+  last_progress_ = now_;
+}
+
+void SourceJudge::on_total_steps(std::int64_t total) {
+  if (!last_ || !last_->position.is_step || last_->position.total_steps || total < last_->position.index) return;
+  last_->position.total_steps = total;
+  last_->position.remaining = static_cast<double>(total - last_->position.index);
+}
+
+void SourceJudge::on_validation_loss(double loss) {
+  if (last_) numbers_->judge_validation(loss, last_->position);
+  if (last_ && std::isfinite(loss) && (!totals_.best_validation || loss < best_validation_loss_)) {
+    best_validation_loss_ = loss;
+    totals_.best_validation = last_->position;
+  }
+  if (pauses_) pauses_->note_evaluation();
+  if (observer_ != nullptr) observer_->on_validation_loss(loss);
+}
+
+void SourceJudge::on_other_loss_not_finite(std::string_view field, double value) {
+  if (last_) numbers_->non_finite().judge_other_loss(field, value, last_->position);
+}
+
+void SourceJudge::finish() { numbers_->finish(); }
+
+void SourceJudge::go_live(Time last_progress) {
+  now_ = last_progress_ = last_progress;
+  interval_is_whole_ = false;
+  pace_->skip_interval();
+  if (pauses_) pauses_->skip_interval();
+}
+
+void SourceJudge::begin_attempt(Time now) {
+  stall_.note_restart();
+  evidence_ = {};
+  has_stepped_ = false;
+  first_live_.reset();
+  last_live_.reset();
+  go_live(now);
+}
+
+void SourceJudge::set_now(Time now) {
+  now_ = now;
+  book_.set_time(now);
+  evidence_.set_now(now);
+}
+
+void SourceJudge::judge_silence(Time now) {
+  set_now(now);
+  if (!last_progress_ || loop_end() != LoopEnd::none) return;
+  stall_.judge(now - *last_progress_, has_stepped_ ? std::optional{last_->position} : std::nullopt);
+}
+
+TrainingStatus SourceJudge::status(Time now) const {
+  const Time last_progress = last_progress_.value_or(now);
+  const auto usual = stall_.usual_interval();
+  return {.progress = progress(),
+          .loop_end = loop_end(),
+          .has_stepped = has_stepped_,
+          .first = first_live_,
+          .last = last_live_,
+          .last_progress = last_progress,
+          .usual_interval = usual,
+          .longest_pause = stall_.longest_pause(),
+          .is_stepping = has_stepped_ && usual && loop_end() == LoopEnd::none &&
+                         now - last_progress <= std::max(2 * *usual, Seconds{3}),
+          .pause = std::string{pause_named_since(last_progress)},
+          .loss_stays_broken = loss_stays_broken(),
+          .rise_lasts = rise_lasts()};
+}
+
+void SourceJudge::judge_age(Seconds since_progress, Seconds since_written) {
+  if (!last_ || loop_end() != LoopEnd::none) return;
+  // With neither a total nor a pace, nothing says that another step is due at all.
+  const bool nothing_due = !last_->position.remaining && !stall_.knows_pace();
+  if ((since_written > std::chrono::days{1} || nothing_due) && since_written > patience()) {
+    return stall_.report_age(since_written, last_->position);
+  }
+  stall_.judge(since_progress, last_->position);
+}
+
+bool SourceJudge::reached_total() const {
+  if (!last_ || !last_->position.remaining) return false;
+  // The last steps may not be due a reading, and a count from 0 ends one short.
+  const auto stride = static_cast<double>(stride_);
+  return *last_->position.remaining - (counts_from_zero_ ? 1 : 0) < stride;
+}
+
+Progress SourceJudge::progress() const {
+  Progress progress = totals_;
+  if (!last_) return progress;
+  progress.position = last_->position;
+  progress.grad_norm = last_->grad_norm;
+  progress.step_time = pace_->step_time();
+  // Trainers print their closing line after any stop, so a total outweighs it.
+  progress.finished =
+      loop_end() == LoopEnd::complete || (loop_end() == LoopEnd::announced && !last_->position.remaining);
+  if (last_->position.remaining && progress.step_time) progress.eta = *last_->position.remaining * *progress.step_time;
+  return progress;
+}
+
+std::optional<Failure> SourceJudge::failure(const std::optional<JobExit>& exit, const SourceJudge& readings,
+                                            const std::optional<std::string>& gpu_fault) const {
+  Circumstances circumstances{exit, readings.reached_total()};
+  if (readings.loss_stays_broken())
+    circumstances.lasting_non_finite = readings.numbers_->non_finite().lasting_evidence();
+  circumstances.gpu_fault = gpu_fault;
+  return find_root_cause(evidence_, circumstances);
+}
+
+}  // namespace trainsitter

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <optional>
+
+#include "judge/failure/failure_evidence.hpp"
+#include "judge/hang/stall.hpp"
+#include "judge/numbers/number_detectors.hpp"
+#include "judge/pace.hpp"
+#include "judge/why/pauses.hpp"
+#include "model/run_snapshot.hpp"
+
+namespace trainsitter {
+
+// Judges one source from its readings and text. It reads no clock and no file, so a live job, a stored run and an old
+// log are judged alike.
+class SourceJudge final : public ReadingSink {
+ public:
+  explicit SourceJudge(const Limits& limits);
+  SourceJudge(const SourceJudge&) = delete;
+  SourceJudge& operator=(const SourceJudge&) = delete;
+
+  void on_loss_chosen(const LossChoice& choice) override;
+  void on_reading(const Reading& reading) override;
+  void on_work(Work work) override;
+  void on_total_steps(std::int64_t total) override;
+  void on_validation_loss(double loss) override;
+  void on_other_loss_not_finite(std::string_view field, double value) override;
+  void on_text(std::string_view line, std::optional<int> rank) override;
+  void finish();
+
+  // It is told of each choice of loss, reading and validation loss, after they have been judged.
+  void set_observer(ReadingSink& observer) { observer_ = &observer; }
+
+  // For a stored run: what its series do not say of themselves.
+  void recall(const Progress& recorded) { recalled_ = recorded; }
+
+  // From here on the job is live, and last made progress at `last_progress`.
+  void go_live(Time last_progress);
+  // The job is started again, and what it printed before says nothing of how it will end.
+  void begin_attempt(Time now);
+  // When the coming readings arrived.
+  void set_now(Time now);
+  void judge_silence(Time now);
+  // A suspended job is not late.
+  void excuse_silence(Time now) { go_live(now); }
+  // For a log that is read once: how long ago it last showed progress, and last grew.
+  void judge_age(Seconds since_progress, Seconds since_written);
+  void set_write_delay(Seconds delay) { stall_.set_write_delay(delay); }
+  // The job's readings are in another source, which has just grown. A dying job flushes it, so once proves nothing.
+  void note_progress_elsewhere() { evidence_.note_bar_moved(); }
+
+  Progress progress() const;
+  std::optional<Position> position() const { return last_ ? std::optional{last_->position} : std::nullopt; }
+  bool has_readings() const { return last_.has_value(); }
+  std::int64_t loss_points() const { return totals_.loss_points; }
+  bool loss_is_broken() const { return last_ && has_broken_loss(*last_); }
+  bool loss_stays_broken() const { return has_stepped_ && numbers_->non_finite().lasting_evidence(); }
+  // In this attempt, perhaps before we came.
+  bool has_stepped() const { return has_stepped_; }
+  const std::string& loss_series() const { return totals_.loss_choice.series; }
+  const std::optional<LoggedStep>& last_live_reading() const { return last_live_; }
+  // The line may have overtaken the step before it.
+  std::string_view pause_named_since(Time step) const { return pause_named_ > step - Seconds{1} ? pause_ : ""; }
+  bool rise_lasts() const { return has_stepped_ && numbers_->rise_lasts(); }
+  TrainingStatus status(Time now) const;
+  // Null unless it has been asked for, since it slows reading.
+  Pauses* pauses() const { return pauses_.get(); }
+  void time_pauses() { pauses_ = std::make_unique<Pauses>(); }
+  LoopEnd loop_end() const { return reached_total() ? LoopEnd::complete : evidence_.loop_end(); }
+  std::optional<Time> last_progress() const { return last_progress_; }
+  Seconds patience() const { return stall_.patience(); }
+  // `readings` is this judge, unless the job's readings are in another source than its text. `gpu_fault` is what the
+  // driver reported as the job's progress ended.
+  std::optional<Failure> failure(const std::optional<JobExit>& exit, const SourceJudge& readings,
+                                 const std::optional<std::string>& gpu_fault = std::nullopt) const;
+
+  FindingBook& book() { return book_; }
+  const FindingBook& book() const { return book_; }
+
+ private:
+  void judge(const Reading& reading);
+  void note_progress();
+  bool reached_total() const;
+
+  Limits limits_;
+  FindingBook book_;
+  std::optional<NumberDetectors> numbers_;
+  std::optional<Pace> pace_;
+  StallDetector stall_;
+  ReadingSink* observer_ = nullptr;
+  std::unique_ptr<Pauses> pauses_;
+  FailureEvidence evidence_;
+
+  std::optional<Progress> recalled_;
+  Progress totals_;
+  std::optional<Reading> last_;
+  double best_validation_loss_ = 0;
+  bool has_stepped_ = false;
+  std::optional<LoggedStep> first_live_;
+  std::optional<LoggedStep> last_live_;
+  std::int64_t stride_ = 1;
+  bool counts_from_zero_ = false;
+
+  std::optional<Time> now_;
+  std::optional<Time> last_progress_;
+  bool interval_is_whole_ = false;
+  std::string_view pause_;
+  Time pause_named_;
+};
+
+}  // namespace trainsitter

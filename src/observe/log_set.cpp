@@ -1,0 +1,241 @@
+#include "observe/log_set.hpp"
+
+#include "base/contains.hpp"
+#include "base/text.hpp"
+
+namespace trainsitter {
+namespace {
+
+// Sources written further apart than this are taken to be of different runs.
+constexpr Seconds same_run_within{600};
+
+Time modified_or_now(const SourceAnalysis& source) { return source.modified().value_or(wall_now()); }
+
+// As Lightning's "version_0" and "version_1" are, or logs with a date in their names.
+bool differ_only_in_numbers(const Path& one, const Path& other) {
+  const auto blanked = [](const Path& path) {
+    std::string name;
+    for (const char c : path.native()) {
+      if (!is_digit(c) || !name.ends_with('0')) name += is_digit(c) ? '0' : c;
+    }
+    return name;
+  };
+  return one != other && blanked(one) == blanked(other);
+}
+
+bool is_sequel(const SourceAnalysis& later, const SourceAnalysis& earlier) {
+  const auto reached = [](const SourceAnalysis& source) {
+    return source.judge().position().value_or(Position{}).index;
+  };
+  return modified_or_now(later) > modified_or_now(earlier) + Seconds{2} && reached(later) > reached(earlier) &&
+         differ_only_in_numbers(later.name(), earlier.name());
+}
+
+}  // namespace
+
+LogSet::LogSet(Path path, AnalysisOptions options, SourceListener on_source)
+    : path_{std::move(path)},
+      options_{std::move(options)},
+      on_source_{std::move(on_source)},
+      stand_in_{std::make_unique<SourceAnalysis>(path_, options_)} {
+  discover();
+}
+
+void LogSet::discover() {
+  FoundSources found;
+  if (is_folder(path_)) {
+    found = find_sources(path_);
+  } else if (path_ == "-" || is_present(path_)) {
+    found.sources = {{path_, {path_}}};
+  }
+  too_many_ = found.too_many;
+  for (const Source& source : found.sources) {
+    if (contains(former_names_, source.name)) continue;
+    // The state in each new checkpoint carries on the one before.
+    const bool is_state = source.name.filename() == "trainer_state.json";
+    auto known = std::ranges::find_if(sources_, [&](const auto& other) {
+      return other->name() == source.name || (is_state && other->name().filename() == source.name.filename());
+    });
+    if (known == sources_.end() && continues_lead(source)) {
+      awaits_sequel_ = false;
+      former_names_.push_back(lead_->name());
+      lead_->continue_in(source);
+      continue;
+    }
+    if (known == sources_.end()) {
+      if (sources_.size() >= 2 * max_sources) continue;
+      known = sources_.insert(known, std::make_unique<SourceAnalysis>(source.name, options_));
+      if (live_since_) (*known)->go_live(*live_since_);
+      if (on_source_) on_source_(**known);
+      files_.insert(files_.end(), source.files.begin(), source.files.end());
+    }
+    if (is_state) {
+      (*known)->move_to(source.name);
+    } else {
+      (*known)->follow(source.files);
+    }
+  }
+}
+
+bool LogSet::continues_lead(const Source& source) const {
+  return awaits_sequel_ && lead_ != nullptr && !lead_->judge().has_stepped() &&
+         differ_only_in_numbers(source.name, lead_->name());
+}
+
+std::uint64_t LogSet::present_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const Path& file : files_) {
+    if (const auto status = file_status(file)) bytes += static_cast<std::uint64_t>(status->st_size);
+  }
+  return bytes;
+}
+
+void LogSet::ignore_content_before(Time time) {
+  for (const auto& source : sources_) source->ignore_content_before(time);
+}
+
+Result<> LogSet::read_all(const ReadObserver& observer) { return read(observer, true); }
+
+Result<> LogSet::read_present(const ReadObserver& observer) {
+  for (const auto& source : sources_) source->never_wait();
+  return read(observer, false);
+}
+
+void LogSet::read_to_end(Time now) {
+  discover();
+  for (const auto& source : sources_) {
+    source->set_arrival(now);
+    source->never_wait();
+  }
+  if (const auto done = read([](std::size_t) { return true; }, true); !done) trouble_ = printable(done.error().message);
+}
+
+Result<> LogSet::read(const ReadObserver& observer, bool complete) {
+  const bool in_folder = is_folder(path_);
+  if (const auto status = file_status(path_); sources_.empty() && !status) return std::unexpected(status.error());
+  for (const auto& source : sources_) {
+    const auto polled = source->poll(observer);
+    complete ? source->finish() : source->settle();
+    if (const auto trouble = polled ? source->binary_trouble() : polled.error(); trouble && !in_folder)
+      return std::unexpected(*trouble);
+  }
+  elect();
+  return {};
+}
+
+void LogSet::go_live(Time now) {
+  live_since_ = now;
+  stand_in_->go_live(now);
+  for (const auto& source : sources_) source->go_live(now);
+}
+
+void LogSet::begin_attempt(Time now) {
+  live_since_ = now;
+  awaits_sequel_ = true;
+  stand_in_->judge().begin_attempt(now);
+  for (const auto& source : sources_) source->judge().begin_attempt(now);
+}
+
+bool LogSet::poll(Time now) {
+  if (now >= next_discovery_) {
+    discover();
+    // A large folder is walked less often, so that it never costs more than a thousandth of the time.
+    next_discovery_ =
+        now + std::clamp(1000 * (steady_now() - now), Seconds{lead().judge().has_readings() ? 2 : 0}, Seconds{30});
+  }
+  constexpr Seconds longest_read{0.2};
+  const SourceAnalysis* grown = nullptr;
+  trouble_.reset();
+  for (const auto& source : sources_) {
+    source->set_arrival(now);
+    source->never_wait();
+    const Time deadline = steady_now() + longest_read;
+    bool caught_up = true;
+    const auto read = source->poll([&](std::size_t bytes) {
+      bytes_read_live_ += bytes;
+      return caught_up = steady_now() < deadline;
+    });
+    if (!read && sources_.size() == 1) trouble_ = printable(read.error().message);
+    if (caught_up) source->settle();
+    if (const auto binary = source->binary_trouble(); binary && sources_.size() == 1)
+      trouble_ = printable(binary->message);
+    if (read.value_or(false) && (grown == nullptr || source.get() == lead_)) grown = source.get();
+  }
+  if (grown != nullptr || lead_ == nullptr) elect();
+  return grown != nullptr && grown == lead_;
+}
+
+void LogSet::elect() {
+  if (sources_.empty()) return;
+  const auto standing = [](const SourceAnalysis& source) {
+    return std::pair{source.judge().loss_points() > 0, source.judge().has_readings()};
+  };
+  std::pair best_standing{false, false};
+  for (const auto& source : sources_) best_standing = std::max(best_standing, standing(*source));
+  Time newest;
+  for (const auto& source : sources_) {
+    if (standing(*source) == best_standing) newest = std::max(newest, modified_or_now(*source));
+  }
+  const auto is_current = [&](const SourceAnalysis& source) {
+    return standing(source) == best_standing && modified_or_now(source) > newest - same_run_within;
+  };
+  const auto has_sequel = [&](const SourceAnalysis& source) {
+    return std::ranges::any_of(sources_,
+                               [&](const auto& other) { return is_current(*other) && is_sequel(*other, source); });
+  };
+  // A live lead stays while it can, so that the findings told so far stay true.
+  if (live_since_ && lead_ != nullptr && is_current(*lead_)) return;
+  lead_ = std::ranges::max_element(sources_, {}, [&](const auto& source) {
+            return std::tuple{is_current(*source), !has_sequel(*source), source->judge().loss_points(),
+                              source->holds_text(), modified_or_now(*source)};
+          })->get();
+}
+
+std::optional<Failure> LogSet::failure(const std::optional<JobExit>& exit,
+                                       const std::optional<std::string>& gpu_fault) const {
+  // Each rank may have a log of its own, and most of them only echo the one that failed.
+  const auto is_echo = [](const Failure& failure) {
+    return failure.cause == Cause::network || failure.cause == Cause::collective_timeout ||
+           failure.cause == Cause::unknown;
+  };
+  std::optional<Failure> best = lead().judge().failure(exit, lead().judge(), gpu_fault);
+  for (const auto& source : sources_) {
+    const bool of_this_run =
+        modified_or_now(*source) > modified_or_now(lead()) - std::max(Seconds{60}, lead().write_delay());
+    if (source.get() == lead_ || !source->holds_text() || !of_this_run || (best && !is_echo(*best))) continue;
+    if (const auto other = source->judge().failure(exit, lead().judge(), gpu_fault);
+        other && (!best || !is_echo(*other)))
+      best = other;
+  }
+  return best;
+}
+
+Verdict LogSet::verdict_at(Time now) const {
+  const auto cause = failure();
+  if (!cause) lead().judge_age(now);
+  Verdict whole = verdict();
+  whole.failure = cause;
+  if (whole.progress.position) whole.last_step_time = now - lead().age(now).since_progress;
+  if (cause) whole.progress.eta.reset();
+  return whole;
+}
+
+Verdict LogSet::verdict() const {
+  Verdict verdict = lead().verdict();
+  for (const auto& source : sources_) {
+    if (source.get() != lead_ && (source->judge().has_readings() || source->holds_text())) {
+      verdict.sources.push_back(printable(source->name().native()));
+    }
+  }
+  if (sources_.empty()) {
+    verdict.sources.clear();
+    verdict.remarks = {is_folder(path_) ? "The folder holds no log, table or event file."
+                                        : printable(path_.native()) + " is not there yet."};
+  }
+  if (trouble_) verdict.remarks.push_back(*trouble_);
+  if (too_many_)
+    verdict.remarks.push_back(fmt::format("The folder is large; only its {} newest sources were read.", max_sources));
+  return verdict;
+}
+
+}  // namespace trainsitter

@@ -1,0 +1,188 @@
+#include "observe/reading_sources.hpp"
+
+#include <thread>
+
+namespace trainsitter {
+namespace {
+
+constexpr Seconds poll_interval{0.25};
+constexpr Seconds settle_after{0.2};
+
+}  // namespace
+
+ReadingSources::ReadingSources(const SourceOptions& options, Path run_folder, LineListener on_console_line)
+    : analysis_{options.analysis.read, options.analysis.limits, true},
+      run_folder_{std::move(run_folder)},
+      has_console_{options.has_console},
+      console_{std::make_unique<SourceAnalysis>("the job's output", analysis_)},
+      streams_{TextReader{console_->interpreter()}, TextReader{console_->interpreter()}},
+      probe_{std::make_unique<SourceAnalysis>(
+          "the probe", AnalysisOptions{{.total_steps = analysis_.read.total_steps}, analysis_.limits, true})} {
+  options.logs ? follow_logs(*options.logs) : record_series_of(*console_);
+  record_series_of(*probe_);
+  if (!run_folder_.empty()) profile_.emplace(run_folder_, options.profile, options.profile_schedule);
+  if (on_console_line) console_->interpreter().set_line_listener(std::move(on_console_line));
+}
+
+void ReadingSources::follow_logs(const Path& path) {
+  logs_.emplace(path, analysis_, [this](SourceAnalysis& source) { record_series_of(source); });
+}
+
+void ReadingSources::record_series_of(SourceAnalysis& source) {
+  source.interpreter().set_series_listener(
+      [this, &source](std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
+        // Two sources would write the same names over one another.
+        if (writer_ == nullptr || (&source != &lead() && lead().judge().loss_points() > 0 && &lead() != console_.get()))
+          return;
+        scalars_.clear();
+        for (const SeriesValue& point : values)
+          scalars_.push_back({source.interpreter().series().name(point.series), point.value});
+        if (marks_rewind_ && !scalars_.empty() && scalars_[0].tag == source.judge().loss_series()) {
+          marks_rewind_ = false;
+          writer_->write_rewind(steady_now(), index);
+        }
+        writer_->write_scalars(time.value_or(steady_now()), index, scalars_);
+      });
+}
+
+SourceAnalysis& ReadingSources::lead() const {
+  const bool files_lead = logs_ && (logs_->lead().judge().has_readings() || !has_console_);
+  SourceAnalysis& own = files_lead ? logs_->lead() : *console_;
+  return !own.judge().has_readings() && probe_->judge().has_readings() ? *probe_ : own;
+}
+
+Result<> ReadingSources::read_past(const ReadObserver& observer) {
+  return logs_ ? logs_->read_present(observer) : Result<>{};
+}
+
+void ReadingSources::ignore_past(Time run_started) {
+  if (logs_) logs_->ignore_content_before(run_started);
+}
+
+void ReadingSources::go_live(SeriesWriter& writer, Time now) {
+  writer_ = &writer;
+  console_->go_live(now);
+  probe_->go_live(now);
+  if (logs_) logs_->go_live(now);
+}
+
+void ReadingSources::begin_attempt(Time now) {
+  console_->judge().begin_attempt(now);
+  probe_->judge().begin_attempt(now);
+  if (logs_) logs_->begin_attempt(now);
+  readings_.clear();
+  marks_rewind_ = true;
+}
+
+void ReadingSources::take_console(std::size_t stream, std::string_view bytes, std::optional<Time> arrival) {
+  if (arrival) {
+    console_bytes_ += bytes.size();
+    grew_at_ = arrival;
+    console_->set_arrival(*arrival);
+    if (!settle_at_) settle_at_ = *arrival + settle_after;
+  }
+  if (stream == 1) console_->interpreter().expect_two_streams();
+  streams_[stream].feed(bytes);
+}
+
+Time ReadingSources::next_tick() const {
+  return std::min(settle_at_.value_or(Time::max()), logs_ ? next_poll_ : Time::max());
+}
+
+void ReadingSources::tick(Time now) {
+  if (settle_at_ && now >= *settle_at_) {
+    settle_at_.reset();
+    for (TextReader& stream : streams_) stream.settle(true);
+    if (console_->interpreter().still_awaits_redraws(now)) settle_at_ = now + settle_after;
+    console_->settle();
+  }
+  if (logs_ && now >= next_poll_) {
+    next_poll_ = now + poll_interval;
+    if (logs_->poll(now)) {
+      grew_at_ = now;
+      console_->judge().note_progress_elsewhere();
+    }
+  }
+  if (now >= next_remembered_) remember_reading(now);
+}
+
+// A large checkpoint is known to be good only minutes after it was written.
+void ReadingSources::remember_reading(Time now) {
+  constexpr std::size_t most = 2048;
+  const std::optional<LoggedStep>& last = judge().last_live_reading();
+  if (!last || (!readings_.empty() && readings_.back().time == last->time)) return;
+  next_remembered_ = now + Seconds{0.15};
+  if (readings_.size() == most) {
+    std::size_t at = 0;
+    std::erase_if(readings_, [&](const LoggedStep&) { return ++at < most / 2 && at % 2 == 0; });
+  }
+  readings_.push_back(*last);
+}
+
+std::optional<LoggedStep> ReadingSources::logged_before(Time time) const {
+  if (const auto& last = judge().last_live_reading(); last && last->time <= time) return last;
+  const auto found =
+      std::find_if(readings_.rbegin(), readings_.rend(), [&](const LoggedStep& one) { return one.time <= time; });
+  return found == readings_.rend() ? std::nullopt : std::optional{*found};
+}
+
+void ReadingSources::listen_to_python(Time now) {
+  if (!profile_) return;
+  if (!logs_ && is_present(run_folder_ / logged_metrics_file)) {
+    follow_logs(run_folder_ / logged_metrics_file);
+    logs_->go_live(now);
+  }
+  if (const auto steps = profile_->take_steps(*writer_, now)) {
+    if (judge().has_readings() && &lead() != probe_.get()) {
+      judge().set_now(now);
+      judge().on_work(Work::other);
+    } else {
+      probe_->set_arrival(now);
+      probe_reader_.feed(fmt::format("step {}\n", *steps));
+    }
+  }
+  if (const auto position = judge().position(); position && position->epoch) profile_->note_epoch(*position->epoch);
+  if (auto news = profile_->tend_traces(*writer_, now)) profile_news_.push_back(std::move(*news));
+}
+
+void ReadingSources::finish(Time now, const std::function<void()>& while_waiting) {
+  for (TextReader& stream : streams_) stream.finish();
+  console_->finish();
+  listen_to_python(now);
+  if (logs_) logs_->read_to_end(now);
+  for (const Time deadline = now + Seconds{20}; profile_ && profile_->is_reading() && steady_now() < deadline;
+       while_waiting()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    listen_to_python(now);
+  }
+}
+
+TrainingStatus ReadingSources::status(Time now) const {
+  TrainingStatus status = judge().status(now);
+  status.counted_by_probe = &lead() == probe_.get();
+  // Until a step has been read, output is the only sign of progress that there is.
+  if (!judge().has_readings() && grew_at_) status.last_progress = std::max(status.last_progress, *grew_at_);
+  // The job speaks of its saves in its output, wherever its steps go.
+  if (status.pause.empty()) status.pause = console_->judge().pause_named_since(status.last_progress);
+  return status;
+}
+
+std::optional<Failure> ReadingSources::failure(const std::optional<JobExit>& exit,
+                                               const std::optional<std::string>& gpu_fault) const {
+  return has_console_ || !logs_ ? console_->judge().failure(exit, judge(), gpu_fault) : logs_->failure(exit, gpu_fault);
+}
+
+Verdict ReadingSources::verdict() const {
+  const bool logs_lead = logs_ && &lead() == &logs_->lead();
+  Verdict verdict = logs_lead ? logs_->verdict() : lead().verdict();
+  verdict.parameters = parameters();
+  if (profile_ && profile_->probe_is_silent())
+    verdict.remarks.emplace_back("--probe saw no step of a PyTorch optimizer.");
+  if (logs_ && !logs_lead) {
+    for (const std::string& remark : logs_->verdict().remarks) verdict.remarks.push_back("--metrics: " + remark);
+  }
+  if (const auto& last = judge().last_live_reading()) verdict.last_step_time = last->time;
+  return verdict;
+}
+
+}  // namespace trainsitter

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+
+#include "judge/source_judge.hpp"
+#include "logs/file_follower.hpp"
+#include "logs/sources.hpp"
+
+namespace trainsitter {
+
+struct AnalysisOptions {
+  ReadOptions read;
+  Limits limits;
+  bool times_pauses = false;
+};
+
+// One source of a run's readings, with the judge of what it says.
+class SourceAnalysis {
+ public:
+  SourceAnalysis(Path name, const AnalysisOptions& options)
+      : name_{std::move(name)}, judge_{options.limits}, interpreter_{options.read, judge_} {
+    if (options.times_pauses) judge_.time_pauses();
+  }
+
+  // Adds those that it does not follow yet.
+  void follow(std::span<const Path> files);
+  void move_to(const Path& file);
+  // The job was restarted, and writes there from now on.
+  void continue_in(const Source& source);
+  void ignore_content_before(Time time);
+  void never_wait();
+
+  // Returns whether there was anything new, or the first file's error.
+  Result<bool> poll(const ReadObserver& observer);
+  void settle();
+  void finish();
+
+  // For a live job.
+  void go_live(Time now);
+  void set_arrival(Time now);
+
+  struct Age {
+    Seconds since_progress;
+    Seconds since_written;
+  };
+  // By the files' times and the log's own stamps.
+  Age age(Time now) const;
+  // Judges a log that is read once, as overdue or not.
+  void judge_age(Time now);
+
+  std::optional<Time> modified() const;
+  bool holds_text() const { return files_.empty() || files_.front().format() == LogFormat::text; }
+  bool holds_events() const { return !files_.empty() && files_.front().format() == LogFormat::events; }
+  bool has_ended() const { return !files_.empty() && files_.back().has_ended(); }
+  std::optional<Error> binary_trouble() const;
+  Seconds write_delay() const;
+  Verdict verdict() const;
+
+  const Path& name() const { return name_; }
+  SourceJudge& judge() { return judge_; }
+  const SourceJudge& judge() const { return judge_; }
+  Interpreter& interpreter() { return interpreter_; }
+  const Interpreter& interpreter() const { return interpreter_; }
+
+ private:
+  Path name_;
+  SourceJudge judge_;
+  Interpreter interpreter_;
+  std::deque<FileFollower> files_;
+  bool goes_on_ = false;
+};
+
+using SourceListener = std::function<void(SourceAnalysis&)>;
+
+}  // namespace trainsitter

@@ -1,0 +1,32 @@
+#include "observe/stop_signals.hpp"
+
+#include "store/probe_files.hpp"
+
+namespace trainsitter {
+
+void StopSignals::note_trainers(const ProcessTree& tree, const ProcessRoles& roles) {
+  const auto parent_of = [&](pid_t pid) {
+    const auto member = tree.members().find(pid);
+    return member == tree.members().end() ? 0 : member->second.status.parent;
+  };
+  for (const auto& [pid, rank] : roles.trainers) {
+    const auto family = std::ranges::count_if(
+        tree.members(), [&, own = pid](const auto& entry) { return entry.second.status.parent == parent_of(own); });
+    int& most = families_[pid];
+    most = rank ? std::max(most, static_cast<int>(family)) : 0;
+  }
+}
+
+std::optional<int> StopSignals::find(const Path& folder, pid_t main_process, Time since) const {
+  std::map<pid_t, int> of_trainers;
+  for (const CaughtSignal& signal : read_caught_signals(folder)) {
+    if (signal.time < since) continue;
+    if (signal.pid == main_process) return signal.number;
+    const auto trainer = families_.find(signal.pid);
+    if (trainer != families_.end() && signal.family >= trainer->second) of_trainers[signal.pid] = signal.number;
+  }
+  // A launcher signals all its ranks at once when another machine has failed.
+  return of_trainers.size() == 1 ? std::optional{of_trainers.begin()->second} : std::nullopt;
+}
+
+}  // namespace trainsitter

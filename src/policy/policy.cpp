@@ -1,0 +1,94 @@
+#include "policy/rules.hpp"
+
+namespace trainsitter {
+namespace {
+
+// For attempts whose end the policy did not see, as when an allocation ends without warning.
+void recount(PolicyState& state, std::span<const Attempt> attempts) {
+  state.restarts = state.fruitless_attempts = 0;
+  state.furthest_step.reset();
+  for (const Attempt& attempt : attempts) {
+    const auto reached = attempt.last_reading.transform([](const StepMark& mark) { return mark.index; });
+    state.fruitless_attempts = reached > state.furthest_step ? 0 : state.fruitless_attempts + 1;
+    state.furthest_step = std::max(state.furthest_step, reached);
+    state.restarts += attempt.failure && attempt.failure->cause == Cause::preempted ? 0 : 1;
+  }
+}
+
+void begin_attempt(PolicyState& state, const JobReport& job) {
+  const AttemptState last = std::exchange(state.attempt, {.number = job.attempt});
+  if (!last.is_over || last.number + 1 != job.attempt) recount(state, job.earlier_attempts);
+  if (last.restart) state.attempt.given = last.restart->checkpoint;
+  if (job.first_checkpoint) state.attempt.given = mark_of(&*job.first_checkpoint);
+  state.attempt.follows_rise = last.stop && last.stop->ground == StopOrder::Ground::rise;
+  state.attempt.has_seen_checkpoint = state.attempt.given.has_value();
+}
+
+void remember(PolicyState& state, const Situation& situation) {
+  const auto& [options, run, judgement, job] = situation;
+  if (run.training.longest_pause > std::max(Seconds{60}, state.longest_pause))
+    state.longest_pause = run.training.longest_pause;
+  if (job.allocation && std::exchange(state.allocation, job.allocation->number) != job.allocation->number)
+    state.warning.reset();
+  if (job.is_warned && !state.warning) state.warning = {mark_of(run.newest_good()), run.training.steps_are_over()};
+
+  const CheckpointReport* const newest = run.newest_good();
+  if (newest == nullptr || state.attempt.restart) return;
+  // The sample of an earlier attempt may show one that has been moved aside since.
+  state.attempt.has_seen_checkpoint |= run.checkpoints->survey.time >= run.attempt_began;
+  const auto& logged = run.checkpoints->logged_at_newest;
+  const auto is_known = [&](const Save& save) { return is_same_time(save.written, newest->written); };
+  if (!logged || std::ranges::any_of(state.saves, is_known)) return;
+  constexpr std::size_t most_saves = 32;
+  if (state.saves.size() >= most_saves) state.saves.erase(state.saves.begin());
+  state.saves.push_back({newest->written, logged->position.index, logged->loss, logged->position.epoch});
+}
+
+void heed_owner(Decision& decision, const RunSnapshot& run) {
+  const OwnerRequests& requests = run.requests;
+  if (std::exchange(decision.state.is_held, requests.holds) != requests.holds)
+    note(decision, "hold", requests.holds ? "automatic actions are on hold" : "the hold has ended");
+  const CheckpointReport* const saved = run.newest_good();
+  const bool has_saved =
+      requests.stops_after_checkpoint && saved != nullptr && saved->written > *requests.stops_after_checkpoint;
+  if ((requests.stops || has_saved) && !std::exchange(decision.state.attempt.is_asked_to_stop, true))
+    note(decision, "stop", "stopping the job, as asked");
+}
+
+void consider_pruning(Decision& decision, const Situation& situation) {
+  const auto& [options, run, judgement, job] = situation;
+  const AttemptState& attempt = decision.state.attempt;
+  const bool may_roll_back = run.training.loss_stays_broken || (attempt.stop && attempt.stop->onset);
+  if (options.prunes && run.checkpoints_are_new && !decision.state.is_held && !attempt.restart &&
+      !(may_roll_back && options.recovery.auto_restart) && needs_pruning(*run.checkpoints, options.prunes_at_percent))
+    decision.actions.emplace_back(PruneCheckpoints{});
+}
+
+}  // namespace
+
+bool needs_pruning(const CheckpointSample& checkpoints, std::optional<double> percent) {
+  const CheckpointReport* const newest = checkpoints.survey.newest_good();
+  const auto& disk = checkpoints.disk;
+  if (!disk || newest == nullptr) return false;
+  const bool too_few_inodes = disk->available_inodes && *disk->available_inodes < 2 * (newest->files + 1);
+  return disk->room() < 2 * newest->bytes || too_few_inodes || (percent && disk->used_percent() > *percent);
+}
+
+Decision decide(PolicyState state, const Situation& situation) {
+  Decision decision{std::move(state)};
+  const AttemptState& attempt = decision.state.attempt;
+  if (attempt.number != situation.job.attempt) begin_attempt(decision.state, situation.job);
+  remember(decision.state, situation);
+  heed_owner(decision, situation.run);
+  if (situation.job.end) {
+    if (!attempt.is_over) conclude_attempt(decision.state, situation);
+    consider_pruning(decision, situation);
+    consider_going_on(decision, situation);
+  } else if (!attempt.is_over) {
+    consider_stopping(decision, situation);
+    consider_pruning(decision, situation);
+  }
+  return decision;
+}
+
+}  // namespace trainsitter

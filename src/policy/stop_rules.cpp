@@ -1,0 +1,202 @@
+#include "base/text.hpp"
+#include "judge/failure/failure_advice.hpp"
+#include "policy/rules.hpp"
+
+namespace trainsitter {
+namespace {
+
+using Ground = StopOrder::Ground;
+
+struct Proposal {
+  StopOrder order;
+  std::string reason;
+};
+
+Failure failure_for(const Finding& finding) {
+  const bool is_hang = finding.kind == FindingKind::hang || finding.kind == FindingKind::stall;
+  Failure failure = failure_of(
+      is_hang ? Cause::hang : (finding.kind == FindingKind::non_finite ? Cause::non_finite : Cause::finding));
+  failure.message = finding.message;
+  failure.evidence = finding.evidence;
+  if (!is_hang) failure.advice = finding.advice;
+  return failure;
+}
+
+// What a log showed before we came is not ours to act on, unless it still holds.
+bool is_current(const Finding& finding, const RunSnapshot& run) {
+  const bool may_be_stale = is_about_numbers(finding.kind) && !run.training.first;
+  return !may_be_stale && finding.severity != Severity::info && (!finding.cleared || finding.time >= run.attempt_began);
+}
+
+const Finding* open_critical(FindingKind kind, const Situation& situation) {
+  const std::vector<Finding>& findings = situation.judgement.findings;
+  const auto found = std::ranges::find_if(findings, [&](const Finding& one) {
+    return one.kind == kind && !one.cleared && one.severity == Severity::critical && is_current(one, situation.run);
+  });
+  return found == findings.end() ? nullptr : &*found;
+}
+
+void spare(Decision& decision, const std::string& why) {
+  if (!std::exchange(decision.state.attempt.has_told_of_sparing, true))
+    note(decision, "spare", "leaving the job to run: " + why);
+}
+
+bool starts_over(const LoggedStep& first, const Save& save, std::optional<double> loss_at_start) {
+  const Position& position = first.position;
+  // A first reading comes after the checkpoint's step, unless it counts within a later epoch.
+  const bool in_first_epoch = position.epoch.value_or(0) < 1 || (position.epoch == 1 && position.total_epochs);
+  // Some jobs load their weights, and count from 1 again.
+  const bool keeps_loss = first.loss && save.loss && loss_at_start &&
+                          std::abs(*first.loss - *save.loss) < std::abs(*first.loss - *loss_at_start);
+  return position.is_step && in_first_epoch && position.index + 1 < save.step / 2 && !keeps_loss;
+}
+
+std::optional<Proposal> for_not_resuming(const PolicyState& state, const TrainingStatus& training) {
+  const auto& given = state.attempt.given;
+  // The probe's count may begin anew in a job that has resumed. After a rise, the job was alive until we stopped it.
+  if (!given || !training.first || training.counted_by_probe || state.attempt.follows_rise) return std::nullopt;
+  const auto save =
+      std::ranges::find_if(state.saves, [&](const Save& one) { return is_same_time(one.written, given->written); });
+  if (save == state.saves.end() || !starts_over(*training.first, *save, training.progress.first_loss))
+    return std::nullopt;
+  Failure failure = failure_of(Cause::not_resuming);
+  failure.evidence =
+      fmt::format("it began at {}, and was given {}, which was saved after {}", describe(training.first->position),
+                  printable(given->path), describe(Position{.index = save->step, .is_step = true}));
+  return Proposal{{Ground::final, Haste::at_once, failure}, "it is not resuming from its checkpoint"};
+}
+
+std::optional<Proposal> for_stop_on(const Situation& situation) {
+  for (const Finding& finding : situation.judgement.findings) {
+    if (situation.options.recovery.stop_on.contains(finding.kind) && is_current(finding, situation.run))
+      return Proposal{{Ground::final, Haste::gently, failure_for(finding)},
+                      fmt::format("{}, as --stop-on asks", name_of(finding.kind))};
+  }
+  return std::nullopt;
+}
+
+std::optional<Proposal> for_hang(Decision& decision, const Situation& situation) {
+  const auto& hang = situation.judgement.hang;
+  const TrainingStatus& training = situation.run.training;
+  if (!hang) return std::nullopt;
+  if (training.steps_are_over())
+    return Proposal{{Ground::final, Haste::gently}, "it has finished its steps and does not exit"};
+  const Finding* const finding = open_critical(FindingKind::hang, situation);
+  const auto step = training.position().transform([](const Position& position) { return position.index; });
+  // What comes back at the same step may be part of the job.
+  const int times_before = hang->by_fixed_limit ? 0 : decision.state.hangs.times_at(step);
+  if (times_before >= 2) spare(decision, "it has stalled at this step three times, so a restart does not help");
+  if (finding == nullptr || times_before >= 2 || (times_before == 1 && hang->waited < 4 * hang->patience))
+    return std::nullopt;
+  decision.state.hangs.note(step);
+  return Proposal{{Ground::hang, Haste::firmly, failure_for(*finding)}, "hang"};
+}
+
+// A job whose loss is finite is stopped only if it is sure to be started again, from before the rise.
+std::optional<Proposal> for_rise(Decision& decision, const Situation& situation) {
+  const auto& [options, run, judgement, job] = situation;
+  const Finding* const finding = open_critical(FindingKind::divergence, situation);
+  if (finding == nullptr || !run.training.rise_lasts || !run.checkpoints) return std::nullopt;
+  const auto& until = decision.state.rolled_back_until;
+  const std::int64_t reached = run.training.progress.position->index;
+  if (until && finding->step.value_or(reached) <= *until + margin_at(*until)) {
+    spare(decision, "its loss has risen again where it did before, which may be as planned");
+    return std::nullopt;
+  }
+  const Onset onset = onset_of_trouble(decision.state, situation);
+  const bool can_go_back = std::ranges::any_of(
+      run.checkpoints->survey.current, [&](const CheckpointReport& one) { return one.good && onset.comes_after(one); });
+  if (!can_go_back || !job.can_restart || lack_of_restarts(decision.state, situation)) return std::nullopt;
+  decision.state.rolled_back_until = reached;
+  return Proposal{{Ground::rise, Haste::firmly, failure_for(*finding), onset}, "divergence"};
+}
+
+std::optional<Proposal> for_recovery(Decision& decision, const Situation& situation) {
+  const TrainingStatus& training = situation.run.training;
+  if (auto proposal = for_hang(decision, situation)) return proposal;
+  if (training.steps_are_over()) return std::nullopt;
+  const Finding* const broken = open_critical(FindingKind::non_finite, situation);
+  if (broken == nullptr || !training.loss_stays_broken) return for_rise(decision, situation);
+  return Proposal{
+      {Ground::non_finite, Haste::firmly, failure_for(*broken), onset_of_trouble(decision.state, situation)},
+      "non_finite"};
+}
+
+std::optional<Proposal> for_time_limit(const PolicyState& state, const Situation& situation) {
+  const auto& [options, run, judgement, job] = situation;
+  if (!job.allocation || !job.allocation->requeues || !job.can_restart) return std::nullopt;
+  const bool has_saved = has_saved_since_warning(state, run);
+  const auto& eta = run.training.progress.eta;
+  const auto& left = job.allocation->time_left;
+  const bool will_make_it = eta && left > 1.25 * *eta && left < Seconds{3600};
+  if (!(has_saved || job.allocation->is_about_to_end) || is_done_in_time(state, run.training) || will_make_it)
+    return std::nullopt;
+  return Proposal{{Ground::time_limit, Haste::gently},
+                  has_saved ? printable(run.newest_good()->path) + " is good" : "its time is nearly up"};
+}
+
+std::optional<Proposal> propose(Decision& decision, const Situation& situation) {
+  const bool recovers = situation.options.recovery.auto_restart;
+  auto proposal = recovers ? for_not_resuming(decision.state, situation.run.training) : std::nullopt;
+  if (!proposal) proposal = for_stop_on(situation);
+  if (!proposal && recovers) proposal = for_recovery(decision, situation);
+  return proposal ? proposal : for_time_limit(decision.state, situation);
+}
+
+}  // namespace
+
+Onset onset_of_trouble(const PolicyState& state, const Situation& situation) {
+  const RunSnapshot& run = situation.run;
+  const std::int64_t reached = run.training.progress.position.value_or(Position{}).index;
+  Onset onset{reached, run.time, reached};
+  for (const Finding& finding : situation.judgement.findings) {
+    const bool is_sudden = finding.kind == FindingKind::non_finite;
+    const bool leads_up = is_about_numbers(finding.kind) && finding.kind <= FindingKind::grad_norm;
+    // A rise that was left to run is how this job goes.
+    const bool is_accepted = !is_sudden && state.rolled_back_until && finding.step <= state.rolled_back_until;
+    if (finding.cleared || finding.severity == Severity::info || !leads_up || is_accepted) continue;
+    onset.step = std::min(onset.step, finding.step.value_or(reached));
+    onset.time = std::min(onset.time, finding.time.value_or(run.time));
+  }
+  // An epoch may be saved just before its line is printed.
+  onset.time -= run.training.usual_interval.value_or(Seconds{0}) / 2;
+  // A slow rise is found long after it began.
+  for (const Save& save : state.saves) {
+    if (save.written > run.attempt_began && save.step >= onset.step)
+      onset.time = std::min(onset.time, save.written - Seconds{0.001});
+  }
+  return onset;
+}
+
+bool has_saved_since_warning(const PolicyState& state, const RunSnapshot& run) {
+  const CheckpointReport* const newest = run.newest_good();
+  if (!state.warning || newest == nullptr) return false;
+  const auto& before = state.warning->newest_checkpoint;
+  if (!before) return true;
+  // While "last.ckpt" is being rewritten, the newest good one is an older one.
+  return is_same_time(newest->written, before->written) ? printable(newest->path, 4096) != printable(before->path, 4096)
+                                                        : newest->written > before->written;
+}
+
+bool is_done_in_time(const PolicyState& state, const TrainingStatus& training) {
+  return training.loop_end == LoopEnd::complete ||
+         (training.steps_are_over() && (!state.warning || state.warning->steps_were_over));
+}
+
+void consider_stopping(Decision& decision, const Situation& situation) {
+  AttemptState& attempt = decision.state.attempt;
+  if (situation.job.is_being_stopped || situation.run.has_ended) return;
+  if (attempt.is_asked_to_stop || attempt.stop) {
+    decision.actions.emplace_back(StopJob{attempt.stop ? attempt.stop->haste : Haste::gently});
+    return;
+  }
+  const auto proposal = decision.state.is_held ? std::nullopt : propose(decision, situation);
+  if (!proposal) return;
+  attempt.stop = proposal->order;
+  const bool is_for_time = attempt.stop->ground == Ground::time_limit;
+  note(decision, is_for_time ? "wait" : "stop",
+       (is_for_time ? "stopping the job, since " : "stopping the job: ") + proposal->reason);
+  decision.actions.emplace_back(StopJob{attempt.stop->haste, !is_for_time && attempt.stop->haste != Haste::at_once});
+}
+
+}  // namespace trainsitter

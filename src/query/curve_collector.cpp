@@ -1,0 +1,73 @@
+#include "query/curve_collector.hpp"
+
+#include <cmath>
+
+namespace trainsitter {
+
+CurveCollector::CurveCollector(SourceAnalysis& source) {
+  source.judge().set_observer(*this);
+  source.interpreter().set_series_listener(
+      [this](std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
+        constexpr SeriesId most = 64;
+        for (const auto& [id, value] : values) {
+          if (id >= most) continue;
+          if (id >= series_.size()) series_.resize(id + 1);
+          series_[id].drop_from(index);
+          series_[id].add({index, time, value});
+        }
+      });
+}
+
+void CurveCollector::on_loss_chosen(const LossChoice& choice) {
+  if (!choice.continues) curves_ = {};
+  paced_from_.reset();
+}
+
+void CurveCollector::on_reading(const Reading& reading) {
+  last_ = {reading.position.index, reading.time};
+  if (reading.rewound) {
+    for (Curve* curve : {&curves_.loss, &curves_.validation_loss, &curves_.grad_norm, &curves_.pace})
+      curve->drop_from(*last_.index);
+    paced_from_.reset();
+  }
+  if (reading.loss) curves_.loss.add({last_.index, last_.time, *reading.loss});
+  if (reading.grad_norm) curves_.grad_norm.add({last_.index, last_.time, *reading.grad_norm});
+  if (!reading.time) {
+    if (reading.stated_step_time) curves_.pace.add({last_.index, last_.time, reading.stated_step_time->count()});
+    return;
+  }
+  if (!paced_from_ || last_.time < paced_from_->time) paced_from_ = last_;
+  const double seconds = (*last_.time - *paced_from_->time).count();
+  // Stamps in whole seconds need longer to give a pace.
+  if (last_.index <= paced_from_->index || seconds < (seconds == std::floor(seconds) ? 5 : 0.2)) return;
+  curves_.pace.add({last_.index, last_.time, seconds / static_cast<double>(*last_.index - *paced_from_->index)});
+  paced_from_ = last_;
+}
+
+void CurveCollector::on_validation_loss(double loss) {
+  if (last_.index) curves_.validation_loss.add({last_.index, last_.time, loss});
+}
+
+TrainingCurves CurveCollector::curves(const SourceAnalysis& source) const {
+  constexpr std::size_t most_others = 8;
+  TrainingCurves curves = curves_;
+  const auto ends_alike = [](const Curve& one, const Curve& other) {
+    return !one.empty() && one.last()->value == other.last()->value;
+  };
+  for (SeriesId id = 0; id < series_.size() && curves.others.size() < most_others; ++id) {
+    const SeriesSummary& series = source.interpreter().series().all()[id];
+    const Curve& curve = series_[id];
+    if (curve.empty() || series.points < 3 || series.name == source.judge().loss_series() ||
+        is_one_of(series.name, {"epoch", "step"}))
+      continue;
+    if (ends_alike(curves.grad_norm, curve) || ends_alike(curves.validation_loss, curve) ||
+        (std::isnan(series.last) && series.name.contains("norm")))
+      continue;
+    const std::vector<Point> points = curve.points();
+    if (std::ranges::any_of(points, [&](const Point& point) { return point.value != points[0].value; }))
+      curves.others[series.name] = curve;
+  }
+  return curves;
+}
+
+}  // namespace trainsitter
