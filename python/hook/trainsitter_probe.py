@@ -49,7 +49,7 @@ def steps_taken_by(optimizer: Any) -> int:
 
 
 class PartWatcher:
-    """Says which part of a step the training thread stays in. It looks only while no step ends, so steps pay nothing."""
+    """Says which part of a step the training thread stays in. It looks only while no step ends."""
 
     PARTS = (
         ("fetching a batch", "__next__", "torch/utils/data/dataloader.py"),

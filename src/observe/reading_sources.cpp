@@ -114,7 +114,10 @@ void ReadingSources::remember_reading(Time now) {
   next_remembered_ = now + Seconds{0.15};
   if (readings_.size() == most) {
     std::size_t at = 0;
-    std::erase_if(readings_, [&](const LoggedStep&) { return ++at < most / 2 && at % 2 == 0; });
+    std::erase_if(readings_, [&](const LoggedStep&) {
+      ++at;
+      return at < most / 2 && at % 2 == 0;
+    });
   }
   readings_.push_back(*last);
 }

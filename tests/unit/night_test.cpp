@@ -9,10 +9,10 @@
 namespace trainsitter {
 namespace {
 
-enum class Event : std::uint8_t { silence, named_pause, work, hang, deadlock, crash, leak, nan, rise, count };
+enum class Turn : std::uint8_t { silence, named_pause, work, hang, deadlock, crash, leak, nan, rise, count };
 
-struct Incidence {
-  Event event;
+struct Twist {
+  Turn turn;
   double seconds;  // Of a pause.
   int times;       // That it comes, when its step is taken again.
 };
@@ -25,7 +25,7 @@ class Night {
  public:
   Night(unsigned seed, Tally& tally) : random_{seed}, tally_{tally} {
     for (int left = between(0, 7); left > 0; --left) {
-      plot_[between(1, total - 100)] = {static_cast<Event>(between(0, static_cast<int>(Event::count) - 1)),
+      plot_[between(1, total - 100)] = {static_cast<Turn>(between(0, static_cast<int>(Turn::count) - 1)),
                                         20 * std::exp(between(0, 600) / 100.0), between(0, 3) == 0 ? 1000 : 1};
     }
     if (between(0, 3) == 0) job_.options.recovery.restart_on = {Cause::host_oom, Cause::non_finite};
@@ -92,24 +92,24 @@ class Night {
     if (!job_.outcome && had_checkpoint && !rolls_back) EXPECT_GT(job_.resume_step(), 0) << "it starts from nothing";
   }
 
-  double allowed_by_table(Event event, std::int64_t step) {
-    if (event == Event::deadlock) return stops_at_[step] > 0 ? 180 : 45;
+  double allowed_by_table(Turn turn, std::int64_t step) {
+    if (turn == Turn::deadlock) return stops_at_[step] > 0 ? 180 : 45;
     const Time saved = job_.checkpoints().empty() ? Time{} : job_.checkpoints().back().written;
     const double unsaved = std::min(3600.0, since(std::max(saved, job_.run.attempt_began)).count());
     const double allowed =
-        std::max({event == Event::named_pause ? 1800.0 : 600.0, 3 * job_.run.training.longest_pause.count(), unsaved});
+        std::max({turn == Turn::named_pause ? 1800.0 : 600.0, 3 * job_.run.training.longest_pause.count(), unsaved});
     return stops_at_[step] > 0 ? 4 * allowed : allowed;
   }
 
-  void stall(const Incidence& what, std::int64_t step) {
-    const bool is_real = what.event == Event::hang || what.event == Event::deadlock;
-    const double allowed = allowed_by_table(what.event, step);
+  void stall(const Twist& what, std::int64_t step) {
+    const bool is_real = what.turn == Turn::hang || what.turn == Turn::deadlock;
+    const double allowed = allowed_by_table(what.turn, step);
     const Time began = job_.run.time;
     // A stall close to an earlier one may count as the same.
     const bool is_near_another = std::ranges::any_of(stops_at_, [&](const auto& entry) {
       return entry.first != step && entry.second > 0 && std::abs(entry.first - step) <= 100;
     });
-    job_.run.training.pause = what.event == Event::named_pause ? "saving" : "";
+    job_.run.training.pause = what.turn == Turn::named_pause ? "saving" : "";
     double silence = 0;
     while (!job_.stopped && (is_real || silence < what.seconds)) {
       if (job_.state.attempt.has_told_of_sparing && job_.state.hangs.times >= 2 && is_real) {
@@ -121,8 +121,8 @@ class Night {
       ASSERT_FALSE(is_real && silence > 1.7 * deadline) << "a hang goes on after " << silence << " s";
       const double stride = std::max(silence < 20 ? 22.0 : 7.0, silence * 0.3);
       silence += stride;
-      Quiet quiet{Seconds{silence - 20}, Activity::idle, "", what.event == Event::deadlock ? "a cycle" : ""};
-      tick(stride, what.event == Event::work ? Quiet{} : quiet);
+      Quiet quiet{Seconds{silence - 20}, Activity::idle, "", what.turn == Turn::deadlock ? "a cycle" : ""};
+      tick(stride, what.turn == Turn::work ? Quiet{} : quiet);
     }
     job_.run.training.pause.clear();
     if (!job_.stopped) {
@@ -131,8 +131,8 @@ class Night {
       ++tally_.pauses_sat_through;
       return;
     }
-    EXPECT_NE(what.event, Event::work);
-    if (what.event != Event::deadlock) EXPECT_GE(silence, allowed) << "stopped sooner than the table allows";
+    EXPECT_NE(what.turn, Turn::work);
+    if (what.turn != Turn::deadlock) EXPECT_GE(silence, allowed) << "stopped sooner than the table allows";
     EXPECT_LT(stops_at_[step]++, 2) << "stopped a third time at one step";
     ++(is_real ? tally_.hangs_ended : tally_.pauses_stopped);
     die(std::nullopt);
@@ -158,10 +158,10 @@ class Night {
     if (is_finite && job_.outcome) EXPECT_THAT(job_.said(), testing::HasSubstr("stale")) << "a finite job was given up";
   }
 
-  void meet(const Incidence& what, std::int64_t step) {
-    if (what.event <= Event::deadlock) return stall(what, step);
-    if (what.event <= Event::leak) return die(what.event == Event::crash ? Cause::segfault : Cause::host_oom);
-    go_wrong(what.event == Event::nan ? FindingKind::non_finite : FindingKind::divergence, step);
+  void meet(const Twist& what, std::int64_t step) {
+    if (what.turn <= Turn::deadlock) return stall(what, step);
+    if (what.turn <= Turn::leak) return die(what.turn == Turn::crash ? Cause::segfault : Cause::host_oom);
+    go_wrong(what.turn == Turn::nan ? FindingKind::non_finite : FindingKind::divergence, step);
   }
 
   void finish() {
@@ -174,7 +174,7 @@ class Night {
   std::minstd_rand random_;
   Tally& tally_;
   int stride_ = between(200, 6000);
-  std::map<std::int64_t, Incidence> plot_;
+  std::map<std::int64_t, Twist> plot_;
   std::map<std::int64_t, int> stops_at_;
   std::set<std::int64_t> rises_;
   PretendRun job_;
