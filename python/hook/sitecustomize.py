@@ -46,10 +46,13 @@ class _NotingHandler:
 
     def __init__(self, handler: object) -> None:
         self.handler = handler
+        self.pid = os.getpid()
 
     def __call__(self, number: int, frame: object) -> object:
-        try:  # noqa: SIM105
-            _note_signal(number)
+        try:
+            # A fork inherits the handler, and its parent is who stops it.
+            if self.pid == os.getpid():
+                _note_signal(number)
         except Exception:
             pass
         try:

@@ -104,9 +104,11 @@ class NamedSecrets {
     const std::size_t after_quote = name.end + quote_length(name.end);
     const std::size_t sign = skip_blanks(after_quote);
     const bool has_sign = (peek(sign) == '=' || peek(sign) == ':') && peek(sign + 1) != peek(sign);
-    if (!has_sign && peek(name.begin) != '-') return std::nullopt;
+    const bool is_in_pair = peek(name.begin - 2) == '(' && is_quote(peek(name.end)) && peek(name.end + 1) == ',';
+    if (!has_sign && !is_in_pair && peek(name.begin) != '-') return std::nullopt;
     const SecretName kind = classify_secret_name(view(name), word_before(name));
-    if (kind == SecretName::no) return std::nullopt;
+    if (kind == SecretName::no || (is_in_pair && kind != SecretName::header && peek(name.begin) != '-'))
+      return std::nullopt;
 
     const auto begin = has_sign ? skip_blanks(sign + 1) : value_of_flag(name);
     if (!begin) return std::nullopt;
@@ -181,7 +183,7 @@ void mask_in_urls(std::string& text) {
   // The second form is a password with a slash in it, which a port before a path is not.
   static const RE2 user{R"(://(?:[^/\s?#"']+|[^/\s:@"'\[]+:\d*[^\d/\s@"'][^\s@"']*)@)", RE2::Latin1};
   static const RE2 webhook_path{R"((://(?:hooks\.slack\.com|(?:\w+\.)?discord(?:app)?\.com/api/webhooks|hc-ping\.com|)"
-                                R"(api\.telegram\.org)/)[^\s"']+)",
+                                R"(api\.telegram\.org|ntfy\.sh)/)[^\s"']+)",
                                 RE2::Latin1};
   RE2::GlobalReplace(&text, user, "://***@");
   RE2::GlobalReplace(&text, webhook_path, R"(\1***)");
@@ -189,10 +191,12 @@ void mask_in_urls(std::string& text) {
 
 void mask_known_tokens(std::string& text) {
   // Spares most texts the cost of compiling the patterns.
-  if (!contains_any(text, {"earer", "EARER", "login", "hf_", "sk-", "gh", "github_pat", "xox", "AKIA"})) return;
+  if (!contains_any(text,
+                    {"earer", "EARER", "login", "hf_", "sk-", "gh", "github_pat", "xox", "AKIA", "glpat-", "AIza"}))
+    return;
   static const RE2 announced{R"(((?i:bearer) +)[^\s"'&;,]+|(wandb login +(?:--\w+ +)*)\w[\w-]{31,})", RE2::Latin1};
   static const RE2 prefixed{R"(\b(?:hf_[A-Za-z0-9]{16,}|sk-[\w-]{16,}|gh[pousr]_\w{16,}|github_pat_\w{16,}|)"
-                            R"(xox[a-z]-[\w-]{10,}|AKIA[A-Z0-9]{16}))",
+                            R"(xox[a-z]-[\w-]{10,}|AKIA[A-Z0-9]{16}|glpat-[\w-]{16,}|AIza[\w-]{30,}))",
                             RE2::Latin1};
   RE2::GlobalReplace(&text, announced, R"(\1\2***)");
   RE2::GlobalReplace(&text, prefixed, "***");

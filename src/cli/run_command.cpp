@@ -89,6 +89,15 @@ VariableChanges variables_for(const Settings& settings, const Path& folder, bool
   return variables;
 }
 
+// Words after `sh -c SCRIPT` reach the script only as "$@".
+void warn_of_lost_arguments(const std::vector<std::string>& command, const RecoveryOptions& recovery) {
+  const bool is_script = command.size() >= 3 && Path{command[0]}.filename().native().ends_with("sh") &&
+                         command[1].starts_with('-') && command[1].ends_with('c');
+  if (is_script && !contains_any(command[2], {"$@", "$*", "$0", "$1"}) &&
+      !(recovery.resume_words.empty() && recovery.retry_words.empty()))
+    print_remark(fmt::format(R"(added arguments will not reach the job; write it as {} -c '... "$@"' sh)", command[0]));
+}
+
 int decline_to_continue(EarlierRun run) {
   run.record.state = RunState::stopped;
   std::ignore = write_run_record(run.folder, run.record);
@@ -112,6 +121,7 @@ CommandResult run_job(const Invocation& invocation, const std::vector<std::strin
   const auto claim = claim_run(name, command);
   if (!claim && claim.error().number == EADDRINUSE && !settings.force)
     return refuse_twin(settings.runs_folder(), name, command);
+  warn_of_lost_arguments(command, settings.recovery);
   const auto slurm = own_slurm_identity();
   const std::vector<std::string> recorded = command_without_secrets(command, settings.alerts);
   const auto earlier = slurm ? run_to_continue(settings.runs_folder(), name, recorded, *slurm) : std::nullopt;

@@ -26,6 +26,11 @@ Result<AttachedJob> AttachedJob::take_charge(const ProcessId& process) {
   if (!claim) return fail("another trainsitter is in charge of process {} already", process.pid);
   AttachedJob job;
   job.claim_ = std::move(*claim);
+  // Otherwise the next start would take GPUs that are someone else's.
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}) {
+    if (const auto value = variable_of(process.pid, name)) job.gpu_variables_[name] = value;
+  }
   return job;
 }
 
@@ -41,6 +46,7 @@ Result<ProcessId> AttachedJob::start_again(const std::string& command, const Res
   Launch launch{.command = {"/bin/sh", "-c", arguments.empty() ? command : command + R"( "$@")", "sh"},
                 .environment = restart.variables,
                 .own_session = true};
+  launch.environment.insert(gpu_variables_.begin(), gpu_variables_.end());
   launch.command.insert(launch.command.end(), arguments.begin(), arguments.end());
   // One that we have inherited may have been moved aside since.
   launch.environment["TRAINSITTER_CHECKPOINT"] = std::nullopt;

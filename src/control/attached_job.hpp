@@ -21,6 +21,7 @@ class AttachedJob {
 
  private:
   Fd claim_;
+  VariableChanges gpu_variables_;
   std::optional<pid_t> child_;
 };
 

@@ -68,8 +68,8 @@ Resume prepare_resume(Shelf shelf, const ResumeRequest& request, const Inspectio
     return absolute(checkpoint.path) != request.distrusted && (!before || before->comes_after(checkpoint));
   };
   auto chosen = newest_good(shelf, inspection, is_acceptable);
-  if (!chosen && !request.insists_on_before) {
-    before.reset();
+  if (!chosen && before) {
+    before = before->at_the_latest();
     chosen = newest_good(shelf, inspection, is_acceptable);
   }
   resume.unreadable = find_unreadable(shelf, chosen);

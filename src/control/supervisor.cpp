@@ -130,8 +130,9 @@ AttemptEnd Supervisor::explain(AttemptEnd end, const TrainingStatus& training) c
   if (end.exit && !end.exit->stop_signal && !end.stopped_by_us)
     end.exit->stop_signal = observer_.caught_stop_signal(recorder_.record().attempts.back().pid);
   end.failure = failure(end.exit);
-  if (!end.failure && !end.exit && observer_.tree() != nullptr && !training.steps_are_over()) {
-    end.failure = failure_of_early_end(training.progress);
+  // An error that the job may have caught does not show that it failed.
+  if (!end.exit && observer_.tree() != nullptr && !training.steps_are_over() && !failure(JobExit{})) {
+    if (!end.failure) end.failure = failure_of_early_end(training.progress);
     end.has_vanished = true;
   }
   if (scheduler_ && end.failure) {

@@ -147,6 +147,11 @@ class Watch final : public JobControl {
     const Time now = steady_now();
     const Time began = process_ ? now - age_of(*process_) : now;
     supervisor_.go_live(began);
+    if (const Path& own = recorder_.record().directory;
+        options_.restart_command && charge_ && own != link_target(proc_path(::getpid(), "cwd"))) {
+      supervisor_.note({"trouble", fmt::format("--restart-command will run in this folder, and the job runs in {}",
+                                               printable(own.native()))});
+    }
     // The log's steps so far are an earlier job's.
     constexpr Seconds slack{2};
     if (process_ && observer.last_progress() < began - slack) observer.begin_attempt(1, std::nullopt, now);

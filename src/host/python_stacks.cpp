@@ -62,8 +62,7 @@ std::vector<Frame> PythonStacks::of(const ProcessId& process) {
 }
 
 std::vector<Frame> PythonStacks::through_hook(const ProcessId& process) {
-  // Any handled signal would end such a wait early.
-  if (contains_any(wait_channel_of(proc_path(process.pid, "")), {"pause", "sigsuspend"})) return {};
+  if (would_wake_early(process.pid)) return {};
   const auto dump = open_file(stack_dump_in(folder_), O_RDWR | O_TRUNC);
   struct stat status{};
   if (!dump || ::fstat(dump->get(), &status) != 0 || !has_hook(process.pid, status) || !is_alive(process)) return {};

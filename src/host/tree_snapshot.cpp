@@ -1,5 +1,7 @@
 #include "host/tree_snapshot.hpp"
 
+#include <csignal>
+
 #include "base/contains.hpp"
 #include "base/text.hpp"
 #include "host/environment.hpp"
@@ -28,6 +30,10 @@ void add_threads(ProcessSnapshot& process, std::span<const OpenChannel> open, co
       const std::string text = read_file(folder / "status").value_or("");
       thread.sleeps = static_cast<std::int64_t>(keyed_number(text, "voluntary_ctxt_switches").value_or(0));
       read_wait(process.pid, status->state, open, sockets, thread);
+      // An alarm may be set to end the wait.
+      if (id == process.pid && thread.wait >= Wait::read && handles_signal(id, SIGALRM)) thread.wait = Wait::other;
+      thread.is_of_runtime =
+          id != process.pid && contains_any(status->name, {"cuda", "nccl", "NCCL", "gloo", "tcpstore", "jemalloc"});
     }
     process.threads.insert(id == process.pid ? process.threads.begin() : process.threads.end(), std::move(thread));
   }

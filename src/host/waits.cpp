@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/little_endian.hpp"
 #include "base/text.hpp"
 #include "host/process.hpp"
 
@@ -28,11 +30,31 @@ std::optional<SystemCall> system_call_of(const Path& thread) {
   return call;
 }
 
-bool is_endless_private_lock(const SystemCall& call) {
-  const std::uint64_t operation = call.arguments[1];
-  const std::uint64_t command = operation & static_cast<std::uint64_t>(FUTEX_CMD_MASK);
-  return call.number == SYS_futex && (operation & FUTEX_PRIVATE_FLAG) != 0 &&
-         (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && call.arguments[3] == 0;
+Wait kind_of_lock(const std::optional<SystemCall>& call) {
+  if (!call || call->number != SYS_futex || call->arguments[3] != 0) return Wait::other;
+  const std::uint64_t command = call->arguments[1] & static_cast<std::uint64_t>(FUTEX_CMD_MASK);
+  if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return Wait::other;
+  return (call->arguments[1] & FUTEX_PRIVATE_FLAG) != 0 ? Wait::lock : Wait::shared_lock;
+}
+
+// The descriptors of a poll that waits for input with no time limit.
+std::vector<int> endlessly_polled(int pid, const SystemCall& call) {
+  bool is_endless = call.number == SYS_ppoll && call.arguments[2] == 0;
+#ifdef SYS_poll
+  is_endless |= call.number == SYS_poll && static_cast<int>(call.arguments[2]) < 0;
+#endif
+  constexpr std::uint64_t most = 4096;
+  const auto memory = is_endless && call.arguments[1] <= most ? open_file(proc_path(pid, "mem"), O_RDONLY) : fail("");
+  if (!memory) return {};
+  std::string bytes(call.arguments[1] * sizeof(pollfd), '\0');
+  if (read_at(memory->get(), bytes, call.arguments[0]).value_or("").size() != bytes.size()) return {};
+  std::vector<int> descriptors;
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(pollfd)) {
+    const auto polled = load_little<pollfd>(bytes, at);
+    if (polled.events != POLLIN) return {};
+    descriptors.push_back(polled.fd);
+  }
+  return descriptors;
 }
 
 // A writer waits only on a pipe that is full.
@@ -57,7 +79,7 @@ std::optional<std::uint64_t> channel_awaited(int pid, const OpenChannel& open, W
 Wait kind_of_wait(char state, std::string_view channel) {
   if (state == 'T' || state == 't' || contains_any(channel, {"tty_read", "tty_write"})) return Wait::person;
   if (state == 'D' || is_storage_wait(channel)) return Wait::storage;
-  if (contains_any(channel, {"pipe_read", "unix_stream_read", "unix_stream_data_wait"})) return Wait::read;
+  if (contains_any(channel, {"pipe_read", "unix_stream_read", "unix_stream_data_wait", "poll"})) return Wait::read;
   if (contains_any(channel, {"pipe_write", "sock_alloc_send"})) return Wait::write;
   if (channel == "do_wait") return Wait::child;
   return channel.contains("futex") ? Wait::lock : Wait::other;
@@ -95,6 +117,15 @@ bool is_storage_wait(std::string_view wait_channel) {
   return contains_any(wait_channel, {"request_wait_answer", "fuse", "nfs", "rpc_wait", "ptlrpc"});
 }
 
+bool would_wake_early(int pid) {
+  const Path thread = proc_path(pid, "");
+  const std::string channel = wait_channel_of(thread);
+  if (contains_any(channel, {"pause", "sigsuspend"})) return true;
+  // Python sleeps until a time, and C's sleep() for a length that a signal cuts short.
+  const auto call = channel.contains("nanosleep") ? system_call_of(thread) : std::nullopt;
+  return call && !(call->number == SYS_clock_nanosleep && (call->arguments[1] & TIMER_ABSTIME) != 0);
+}
+
 void read_wait(int pid, char state, std::span<const OpenChannel> open, const SocketTable& sockets,
                ThreadSnapshot& thread) {
   const Path folder = proc_path(pid, fmt::format("task/{}", thread.id));
@@ -103,12 +134,20 @@ void read_wait(int pid, char state, std::span<const OpenChannel> open, const Soc
   if (thread.wait < Wait::read) return;
   const auto call = system_call_of(folder);
   if (thread.wait == Wait::lock) {
-    if (!call || !is_endless_private_lock(*call)) thread.wait = Wait::other;
+    thread.wait = kind_of_lock(call);
     return;
   }
   const int first_argument = call ? static_cast<int>(call->arguments[0]) : -1;
   if (thread.wait == Wait::child) {
     if (call && call->number == SYS_wait4 && first_argument > 0) thread.awaited_child = first_argument;
+    return;
+  }
+  if (channel.contains("poll")) {
+    for (const int descriptor : call ? endlessly_polled(pid, *call) : std::vector<int>{}) {
+      const auto one = std::ranges::find(open, descriptor, &OpenChannel::descriptor);
+      thread.channels.push_back(one == open.end() ? 0 : channel_awaited(pid, *one, Wait::read, sockets).value_or(0));
+    }
+    if (thread.channels.empty()) thread.wait = Wait::other;
     return;
   }
   const bool on_socket = !channel.contains("pipe_");

@@ -24,6 +24,9 @@ std::string wait_channel_of(const Path& thread);
 // FUSE and some network file systems let their callers sleep as if on anything else.
 bool is_storage_wait(std::string_view wait_channel);
 
+// A signal that the process handles would end its main thread's wait, and not merely interrupt it.
+bool would_wake_early(int pid);
+
 // Fills in what a thread waits for. The kernel names the kind of wait to anyone, and its descriptor or time limit only
 // to those who may trace the process; without those, every channel that it could be is listed.
 void read_wait(int pid, char state, std::span<const OpenChannel> open, const SocketTable& sockets,

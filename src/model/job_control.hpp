@@ -26,7 +26,13 @@ struct Onset {
   std::int64_t step = 0;
   Time time;
   std::int64_t reached = 0;
+  // Where it became NaN. A checkpoint from before that is better than none.
+  std::optional<std::int64_t> fatal_step;
+  Time fatal_time;
 
+  std::optional<Onset> at_the_latest() const {
+    return fatal_step ? std::optional{Onset{*fatal_step, fatal_time, reached}} : std::nullopt;
+  }
   bool comes_after(const CheckpointReport& checkpoint) const;
 };
 
@@ -36,7 +42,6 @@ struct ResumeRequest {
   bool job_has_ended = false;
   bool expects_checkpoints = false;  // Some have been seen, so an empty folder is one that cannot be read.
   std::optional<Onset> before;
-  bool insists_on_before = true;  // Otherwise a later checkpoint is better than none.
   std::optional<std::string> distrusted;
 };
 

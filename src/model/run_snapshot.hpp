@@ -18,6 +18,7 @@ struct LoggedStep {
   Time time;
   Position position;
   std::optional<double> loss;
+  double loss_noise = 0;  // If it is known: how far a reading usually is from the one before.
 };
 
 // How a live job's steps are going.

@@ -30,7 +30,8 @@ enum class Wait : std::uint8_t {
   read,     // A pipe or a Unix socket, with no time limit.
   write,
   child,
-  lock,  // One that only its own process can release, with no time limit.
+  lock,         // One that only its own process can release, with no time limit.
+  shared_lock,  // Such as a semaphore of multiprocessing's, with no time limit.
 };
 
 // What a thread, or the part of a process that has ended, has used so far.
@@ -43,6 +44,7 @@ struct ResourceUse {
 struct ThreadSnapshot {
   int id = 0;
   Time started;
+  bool is_of_runtime = false;  // CUDA, NCCL or the like has started it, and it runs none of the job's code.
   ResourceUse used;
   std::int64_t sleeps = 0;
   Wait wait = Wait::other;

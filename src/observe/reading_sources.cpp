@@ -1,5 +1,6 @@
 #include "observe/reading_sources.hpp"
 
+#include <cmath>
 #include <thread>
 
 namespace trainsitter {
@@ -123,10 +124,16 @@ void ReadingSources::remember_reading(Time now) {
 }
 
 std::optional<LoggedStep> ReadingSources::logged_before(Time time) const {
-  if (const auto& last = judge().last_live_reading(); last && last->time <= time) return last;
-  const auto found =
-      std::find_if(readings_.rbegin(), readings_.rend(), [&](const LoggedStep& one) { return one.time <= time; });
-  return found == readings_.rend() ? std::nullopt : std::optional{*found};
+  const auto after = std::ranges::upper_bound(readings_, time, {}, &LoggedStep::time);
+  std::optional<LoggedStep> logged = judge().last_live_reading();
+  if (!logged || logged->time > time) logged = after == readings_.begin() ? std::nullopt : std::optional{after[-1]};
+  std::vector<double> changes;
+  for (auto at = after; at - readings_.begin() >= 2 && changes.size() < 16; --at) {
+    if (at[-1].loss && at[-2].loss && std::isfinite(*at[-1].loss - *at[-2].loss))
+      changes.push_back(std::abs(*at[-1].loss - *at[-2].loss));
+  }
+  if (logged && changes.size() >= 4) logged->loss_noise = median(changes);
+  return logged;
 }
 
 void ReadingSources::listen_to_python(Time now) {

@@ -127,7 +127,7 @@ void RunObserver::sample_processes(Time now) {
 void RunObserver::inspect_processes(const TrainingStatus& training, Time now) {
   const ProcessRoles roles = load_.roles();
   const bool overdue = is_overdue(training, now);
-  if (!overdue) stop_signals_.note_trainers(*tree_, roles);
+  stop_signals_.note_trainers(*tree_, roles, training.last_progress);
   next_.processes = inspector_.tick(*tree_, roles, training.has_stepped,
                                     overdue ? std::optional{training.last_progress} : std::nullopt, now);
   if (!next_.processes) return;

@@ -4,16 +4,19 @@
 
 namespace trainsitter {
 
-void StopSignals::note_trainers(const ProcessTree& tree, const ProcessRoles& roles) {
+void StopSignals::note_trainers(const ProcessTree& tree, const ProcessRoles& roles, Time last_progress) {
+  // As a job winds down, its roles pass to whatever is left. A step since the last look shows that it was whole then.
+  if (last_progress > looked_ || families_.empty()) families_ = latest_;
+  looked_ = steady_now();
   const auto parent_of = [&](pid_t pid) {
     const auto member = tree.members().find(pid);
     return member == tree.members().end() ? 0 : member->second.status.parent;
   };
+  latest_.clear();
   for (const auto& [pid, rank] : roles.trainers) {
     const auto family = std::ranges::count_if(
         tree.members(), [&, own = pid](const auto& entry) { return entry.second.status.parent == parent_of(own); });
-    int& most = families_[pid];
-    most = rank ? std::max(most, static_cast<int>(family)) : 0;
+    latest_[pid] = rank ? static_cast<int>(family) : 0;
   }
 }
 
@@ -22,8 +25,9 @@ std::optional<int> StopSignals::find(const Path& folder, pid_t main_process, Tim
   for (const CaughtSignal& signal : read_caught_signals(folder)) {
     if (signal.time < since) continue;
     if (signal.pid == main_process) return signal.number;
-    const auto trainer = families_.find(signal.pid);
-    if (trainer != families_.end() && signal.family >= trainer->second) of_trainers[signal.pid] = signal.number;
+    const auto& families = families_.empty() ? latest_ : families_;
+    const auto trainer = families.find(signal.pid);
+    if (trainer != families.end() && signal.family >= trainer->second) of_trainers[signal.pid] = signal.number;
   }
   // A launcher signals all its ranks at once when another machine has failed.
   return of_trainers.size() == 1 ? std::optional{of_trainers.begin()->second} : std::nullopt;

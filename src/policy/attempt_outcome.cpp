@@ -57,9 +57,15 @@ void conclude_attempt(PolicyState& state, const Situation& situation) {
   if (attempt.stop && attempt.stop->ground == StopOrder::Ground::rise) return;
   auto reached = situation.run.training.position().transform([](const Position& last) { return last.index; });
   // Steps after the loss went wrong are no progress.
-  if (attempt.failure && attempt.failure->cause == Cause::non_finite)
+  const bool went_wrong = attempt.failure && attempt.failure->cause == Cause::non_finite;
+  if (went_wrong)
     reached = (attempt.stop && attempt.stop->onset ? *attempt.stop->onset : onset_of_trouble(state, situation)).step;
-  state.fruitless_attempts = reached > state.furthest_step ? 0 : state.fruitless_attempts + 1;
+  // Some jobs count their steps from 1 at each start, and only their checkpoints show how far they are.
+  const CheckpointReport* const newest = situation.run.newest_good();
+  const auto saved = newest != nullptr && !went_wrong ? newest->step : std::nullopt;
+  const bool has_saved_further = attempt.given && state.furthest_checkpoint && saved > state.furthest_checkpoint;
+  state.furthest_checkpoint = std::max(state.furthest_checkpoint, saved);
+  state.fruitless_attempts = reached > state.furthest_step || has_saved_further ? 0 : state.fruitless_attempts + 1;
   state.furthest_step = std::max(state.furthest_step, reached);
 }
 

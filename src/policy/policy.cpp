@@ -41,7 +41,7 @@ void remember(PolicyState& state, const Situation& situation) {
   if (!logged || std::ranges::any_of(state.saves, is_known)) return;
   constexpr std::size_t most_saves = 32;
   if (state.saves.size() >= most_saves) state.saves.erase(state.saves.begin());
-  state.saves.push_back({newest->written, logged->position.index, logged->loss, logged->position.epoch});
+  state.saves.push_back({newest->written, logged->position.index, logged->loss, logged->loss_noise});
 }
 
 void heed_owner(Decision& decision, const RunSnapshot& run) {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/contains.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "policy/rules.hpp"
@@ -149,7 +150,7 @@ class Restarter {
                          .before = onset,
                          .distrusts_checkpoint = could_not_read_checkpoint()};
     ++state_.restarts;
-    if (is_non_finite) state_.last_non_finite = onset->step;
+    if (is_non_finite) state_.last_non_finite = onset->fatal_step.value_or(onset->step);
     if (!failure().restart_helps) state_.failures.note(reached());
     if (changes_command) state_.retried.push_back(failure().cause);
     return Next::go_on;
@@ -178,7 +179,6 @@ class Restarter {
         // A rollback may have moved them all aside.
         .expects_checkpoints = plan.is_announced ? plan.checkpoint.has_value() : attempt().has_seen_checkpoint,
         .before = plan.before,
-        .insists_on_before = !is_after_rise(),
         .distrusted = plan.distrusts_checkpoint ? std::optional{attempt().given->path} : std::nullopt});
   }
 
@@ -211,7 +211,7 @@ class Restarter {
                                                : (situation_.options.watches_checkpoints ? " with no checkpoint" : "");
     const std::string when = plan.delay > Seconds{0} ? " in " + format_duration(plan.delay) : "";
     const auto added = arguments_for(situation_.options.recovery, state_, std::nullopt);
-    const std::string with = added.empty() ? "" : " with " + printable(join(added, " "));
+    const std::string with = added.empty() ? "" : " with " + printable(shell_command(mask_secrets(added)));
     const std::string origin = origin_of(failure());
     note(decision_, "restart",
          fmt::format("restarting{}{}{}, after {}{}: {}", when, from, with,

@@ -18,6 +18,8 @@ void list_fields(Onset& onset, auto field) {
   field("step", onset.step);
   field("time", onset.time);
   field("reached", onset.reached);
+  field("fatal_step", onset.fatal_step);
+  field("fatal_time", onset.fatal_time);
 }
 
 void list_fields(StopOrder& order, auto field) {
@@ -31,7 +33,7 @@ void list_fields(Save& save, auto field) {
   field("written", save.written);
   field("step", save.step);
   field("loss", save.loss);
-  field("epoch", save.epoch);
+  field("loss_noise", save.loss_noise);
 }
 
 void list_fields(CheckpointMark& mark, auto field) {
@@ -81,6 +83,7 @@ void list_fields(PolicyState& state, auto field) {
   field("is_held", state.is_held);
   field("restarts", state.restarts);
   field("furthest_step", state.furthest_step);
+  field("furthest_checkpoint", state.furthest_checkpoint);
   field("fruitless_attempts", state.fruitless_attempts);
   field("longest_pause", state.longest_pause);
   field("hangs", state.hangs);

@@ -31,7 +31,7 @@ struct Save {
   Time written;
   std::int64_t step = 0;
   std::optional<double> loss;
-  std::optional<double> epoch;
+  double loss_noise = 0;
 };
 
 // A checkpoint, as far as is needed to know it again.
@@ -90,6 +90,7 @@ struct PolicyState {
   bool is_held = false;
   std::int64_t restarts = 0;
   std::optional<std::int64_t> furthest_step;
+  std::optional<std::int64_t> furthest_checkpoint;
   int fruitless_attempts = 0;
   Seconds longest_pause{0};
   Recurrence hangs;

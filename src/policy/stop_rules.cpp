@@ -45,10 +45,13 @@ bool starts_over(const LoggedStep& first, const Save& save, std::optional<double
   const Position& position = first.position;
   // A first reading comes after the checkpoint's step, unless it counts within a later epoch.
   const bool in_first_epoch = position.epoch.value_or(0) < 1 || (position.epoch == 1 && position.total_epochs);
+  if (!position.is_step || !in_first_epoch || position.index + 1 >= save.step / 2) return false;
+  if (!first.loss || !save.loss || !loss_at_start) return true;
   // Some jobs load their weights, and count from 1 again.
-  const bool keeps_loss = first.loss && save.loss && loss_at_start &&
-                          std::abs(*first.loss - *save.loss) < std::abs(*first.loss - *loss_at_start);
-  return position.is_step && in_first_epoch && position.index + 1 < save.step / 2 && !keeps_loss;
+  const double from_saved = std::abs(*first.loss - *save.loss);
+  const double from_start = std::abs(*first.loss - *loss_at_start);
+  const bool may_be_noise = save.loss_noise > std::abs(*save.loss) / 25 && from_saved < 5 * save.loss_noise;
+  return from_start == 0 || (from_saved >= from_start && !may_be_noise);
 }
 
 std::optional<Proposal> for_not_resuming(const PolicyState& state, const TrainingStatus& training) {
@@ -148,18 +151,22 @@ std::optional<Proposal> propose(Decision& decision, const Situation& situation) 
 Onset onset_of_trouble(const PolicyState& state, const Situation& situation) {
   const RunSnapshot& run = situation.run;
   const std::int64_t reached = run.training.progress.position.value_or(Position{}).index;
+  const Seconds interval = run.training.usual_interval.value_or(Seconds{0});
   Onset onset{reached, run.time, reached};
   for (const Finding& finding : situation.judgement.findings) {
-    const bool is_sudden = finding.kind == FindingKind::non_finite;
-    const bool leads_up = is_about_numbers(finding.kind) && finding.kind <= FindingKind::grad_norm;
-    // A rise that was left to run is how this job goes.
-    const bool is_accepted = !is_sudden && state.rolled_back_until && finding.step <= state.rolled_back_until;
-    if (finding.cleared || finding.severity == Severity::info || !leads_up || is_accepted) continue;
+    if (finding.cleared || finding.severity == Severity::info || finding.kind > FindingKind::grad_norm) continue;
+    // An epoch may be saved just before its line is printed.
+    const Time time = finding.time.value_or(run.time) - interval / 2;
+    if (finding.kind == FindingKind::non_finite) {
+      onset.fatal_step = finding.step.value_or(reached);
+      onset.fatal_time = time;
+    } else if (run.training.loss_stays_broken && run.time - time > 100 * interval) {
+      // The job has trained on with it for long, so it is how this job goes.
+      continue;
+    }
     onset.step = std::min(onset.step, finding.step.value_or(reached));
-    onset.time = std::min(onset.time, finding.time.value_or(run.time));
+    onset.time = std::min(onset.time, time);
   }
-  // An epoch may be saved just before its line is printed.
-  onset.time -= run.training.usual_interval.value_or(Seconds{0}) / 2;
   // A slow rise is found long after it began.
   for (const Save& save : state.saves) {
     if (save.written > run.attempt_began && save.step >= onset.step)

@@ -1,5 +1,6 @@
 #include "scheduler/continuation.hpp"
 
+#include "base/secrets.hpp"
 #include "store/run_folder.hpp"
 #include "store/run_requests.hpp"
 
@@ -12,7 +13,8 @@ std::optional<EarlierRun> run_to_continue(const Path& parent, const std::string&
   for (const Path& folder : run_folders_in(parent)) {
     auto record = folder.filename().native().starts_with(name + "_") ? read_run_record(folder) : fail("");
     if (!record || record->name != name || !record->slurm) continue;
-    if (latest && latest->record.command == command && record->command != command) continue;
+    if (latest && is_same_command(latest->record.command, command) && !is_same_command(record->command, command))
+      continue;
     const SlurmIdentity& earlier = *record->slurm;
     if (earlier.job == identity.job && earlier.task == identity.task && earlier.restart_count < identity.restart_count)
       latest = {folder, std::move(*record)};

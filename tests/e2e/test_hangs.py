@@ -30,11 +30,14 @@ STEPS = """
 """
 WATCH_PROC = "in_background(lambda: (open('/proc/meminfo').read(), time.sleep(0.2)))"
 RUN_FREE = "subprocess.Popen('while :; do cat /proc/meminfo >/dev/null; sleep 1; done', shell=True)"
+# Without the right to trace a process, the time limit of its waits cannot be seen.
+SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
+SEES_LIMITS = os.getuid() == 0 or not SCOPE.exists() or SCOPE.read_text().strip() == "0"
 HANGS = {
     "pipe": ("", "join_writer()", "own pipes"),
     "pipe-beside-a-thread": (WATCH_PROC, "join_writer()", "own pipes"),
     "pipe-beside-a-loop": (RUN_FREE, "join_writer()", "own pipes"),
-    "lost-task": ("pool = mp.Pool(2)", "pool.map(lose_task, [0])", "has died"),
+    "lost-task": ("pool = mp.Pool(2)", "pool.map(lose_task, [0])", "own pipes"),
 }
 # Each looks like one of those, and would be stopped with them if it were taken for a proof.
 PAUSES = {
@@ -45,9 +48,20 @@ PAUSES = {
         "    os.write(writer, bytes(70000))",
     ),
     "slow-task": ("pool = mp.Pool(2, maxtasksperchild=1)", "pool.map(wait_for, ['.', '../go'], 1)"),
+    "slow-source": (
+        "pool = mp.Pool(2, maxtasksperchild=1)",
+        "list(pool.imap(abs, (wait_for(name) or 0 for name in ['.', '../go'])))",
+    ),
+    "slow-writer": (
+        "queue = mp.SimpleQueue(); threading.Thread(target=lambda: queue.put(wait_for('../go'))).start()",
+        "queue.get()",
+    ),
+    "native-sleep": ("import ctypes", "assert ctypes.CDLL(None).sleep(30) == 0"),
     "suspended": ("", "os.kill(os.getpid(), signal.SIGSTOP)"),
     "finished": ("", "print('step 200/200 loss 2'); until_go(lambda: time.sleep(1))"),
 }
+if not SEES_LIMITS:
+    del HANGS["lost-task"], PAUSES["native-sleep"]
 
 
 def start(place, before, pause):

@@ -100,11 +100,21 @@ void deadlock(const Scene& s) {
   child.threads[0].channels = {7};
 }
 
-void lose_worker(const Scene& s) {
-  const Frame get{"get", "/lib/python3.12/multiprocessing/queues.py", 1};
-  s.rank(0).stack = {{"wait", "/lib/python3.12/multiprocessing/pool.py", 1}};
-  s.add_child(9).stack = {get};
-  s.tree.ended = {{.pid = 8, .parent = 2, .name = "python", .ended = time_at(last_step)}};
+// The pool has replaced a worker, and all its threads wait for the task that was lost with it.
+void lose_task(const Scene& s) {
+  s.main(0).wait = Wait::lock;
+  s.rank(0).channels = {{7, false}, {7, true}};
+  s.add_thread().wait = Wait::read;
+  s.rank(0).threads.back().channels = {7};
+  ProcessSnapshot& worker = s.add_child(9);
+  worker.channels = {{7, true}};
+  worker.threads[0].wait = Wait::shared_lock;
+  s.main(1).wait = Wait::lock;
+}
+
+void lose_worker(const Scene& s, std::optional<int> exit_status) {
+  s.rank(0).stack = {{"get", "/lib/python3.12/multiprocessing/queues.py", 1}};
+  s.tree.ended = {{.pid = 8, .parent = 2, .name = "python", .ended = time_at(last_step), .exit_status = exit_status}};
 }
 
 // clang-format off
@@ -198,7 +208,8 @@ TEST(Hang, AProofEndsItWithin45Seconds) {
          s.tree.processes.pop_back();
          s.tree.ended = {{.pid = 3, .ended = time_at(last_step), .exit_status = 137, .rank = 1}};
        }},
-      {"a pool has lost a worker", 45, lose_worker},
+      {"a pool has lost a task", 45, lose_task},
+      {"a worker has crashed", 45, [](const Scene& s) { lose_worker(s, 137); }},
       {"a GPU is lost", 45, [](const Scene& s) { s.rank(1).gpus = {{.state = GpuState::lost}}; }},
   });
 }
@@ -217,7 +228,21 @@ TEST(Hang, WhatSomethingCouldStillEndIsNoProof) {
       {"other ranks are on other machines", 600, [](const Scene& s) {
          for (const int rank : {0, 1}) { wait_in_collective(s.rank(rank)); s.rank(rank).world_size = 4; }
        }},
-      {"another worker is at its task", 600, [](const Scene& s) { lose_worker(s); s.add_child(10).stack = {{"fetch", "train.py", 1}}; }},
+      {"a worker has ended, perhaps as planned", 600, [](const Scene& s) { lose_worker(s, std::nullopt); }},
+      {"the job has stopped a helper", 600, [](const Scene& s) { lose_worker(s, 143); }},
+      {"the pool's source of tasks is slow", 600, [](const Scene& s) { lose_task(s); s.add_thread().id = 51; }},
+      {"a thread that logs may be about to write", 600, [](const Scene& s) {
+         s.main(0).wait = Wait::read;
+         s.main(0).channels = {7};
+         s.rank(0).channels = {{7, false}, {7, true}};
+         s.add_thread().used.written_bytes = 20 * s.age();
+       }},
+      {"both ranks compute in backward", 600, [](const Scene& s) {
+         for (const int rank : {0, 1}) {
+           s.rank(rank).stack = {{"_engine_run_backward", "/v/torch/autograd/graph.py", 1}};
+           s.main(rank).used.cpu_time = Seconds{s.age()};
+         }
+       }},
       {"its launcher has replaced the rank", 600, [](const Scene& s) {
          s.tree.ended = {{.pid = 30, .ended = time_at(last_step), .exit_status = 1, .rank = 1}};
        }},

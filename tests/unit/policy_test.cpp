@@ -76,6 +76,15 @@ TEST(Policy, BacksOffAndGivesUpWithoutNewProgress) {
   EXPECT_THAT(delays, ElementsAre(0, 0, 6, 18, -1));
 }
 
+TEST(Policy, NewCheckpointsAreProgressWhenTheStepsCountAnew) {
+  PretendRun job;
+  for (int attempt = 1; attempt < 8; ++attempt) {
+    job.log(250);
+    job.save(200 * attempt);
+    ASSERT_TRUE(job.fail(Cause::segfault)) << job.said();
+  }
+}
+
 TEST(Policy, RetryArgsAreTriedInTurnAndKept) {
   PretendRun job = saved_at_100();
   job.options.recovery = options_from({{"retry-args", "gpu_oom=--batch 16\ngpu_oom=--batch 8\nnon_finite=--seed 2"},
@@ -143,6 +152,7 @@ TEST(Policy, ARiseIsRolledBackOnceAtAPlace) {
   job.find(FindingKind::non_finite, 950);
   job.log(953);
   job.run.training.loss_stays_broken = true;
+  job.run.training.usual_interval = Seconds{0.01};
   job.tick(1);
   ASSERT_TRUE(job.fail(Cause::unknown));
   EXPECT_EQ(job.resume_step(), 900);
@@ -168,14 +178,17 @@ TEST(Policy, NotResumingGoesByWhatWasLogged) {
     std::int64_t number_in_name, first_step;
     double first_loss;
     bool is_killed;
+    double noise = 0;
   } cases[] = {{"it starts over", 100, 1, 9, true},
                {"whatever the name says", 2, 1, 9, true},
+               {"its loss is too noisy to tell", 100, 1, 6, false, 1},
                {"a date in the name", 20261229, 101, 2, false},
                {"it has its weights, and counts anew", 100, 1, 2.1, false}};
   for (const auto& c : cases) {
     PretendRun job;
     job.log(1, 9);
     job.log(100);
+    job.run.training.last->loss_noise = c.noise;
     job.save(c.number_in_name);
     ASSERT_TRUE(job.fail(Cause::killed));
     job.replace_watcher();

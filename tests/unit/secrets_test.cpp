@@ -44,6 +44,9 @@ TEST(Secrets, AreMaskedInText) {
       {"a password with a slash", "s3://id:a/b@bucket/x", "s3://***@bucket/x"},
       {"a webhook by its name", "--webhook https://example.org/abc", "--webhook ***"},
       {"a webhook by its host", "https://hooks.slack.com/services/abc", "https://hooks.slack.com/***"},
+      {"a topic", "https://ntfy.sh/abc", "https://ntfy.sh/***"},
+      {"GitLab's form", "got glpat-abcdefghijklmnopqrst", "got ***"},
+      {"a header as a pair", "[('Authorization', 'Basic abc')]", "[('Authorization', '***')]"},
       {"a token by its form", "got hf_abcdefghijklmnopqrst", "got ***"},
       {"invalid UTF-8", "https://a\xFF@host token=a\xFF", "https://***@host token=***"},
   };

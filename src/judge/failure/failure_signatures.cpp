@@ -39,7 +39,7 @@ constexpr FailureSignature signatures[] = {
   {stop, preempted, R"(DUE TO (PREEMPTION|JOB REQUEUE|NODE FAILURE)|TERM_(PREEMPT|OWNER|ADMIN)\b|UncompletedJobError: .*timed-out|Exiting gracefully after preemption|[Ss]pot [Ii]nstance (interruption|termination)|\bPod was (evicted|terminated in response))"},
   {teardown, unknown, R"(srun: .*Terminating (StepId=|job step )\d|CANCELLED AT .* DUE TO TASK FAILURE)"},
   {cancel, preempted, R"(\*\*\* (JOB|STEP) \S+ (ON \S+ )?CANCELLED|SignalException: Process \d+ got signal|Received (Signals\.SIG\w+|\d+) death signal)"},
-  {cancel, preempted, R"(failed \(exitcode: -(1|2|15)\)|exits with return code = -15|terminated with signal SIGTERM|died with <Signals\.SIGTERM|(^|\]|\d )Terminated(\s\s|\s*$)|SIGTERMException)"},
+  {cancel, preempted, R"(failed \(exitcode: -(1|2|15)\)|exits with return code = -15|terminated with signal SIGTERM|died with <Signals\.SIGTERM|(^|\]|\d )Terminated(\s\s|\s*$)|SIGTERMException|\*\*\* \[.*\] (Terminated|Interrupt)$|(Error|Exception|Exit): .{0,40}(?i:received|caught|got) (signal )?SIG(TERM|INT)\b)"},
   {cancel, preempted, R"((^|[\s\]])KeyboardInterrupt\s*$|Detected KeyboardInterrupt, attempting graceful shutdown)", "Someone interrupted it. Resume from the last checkpoint."},
 
   // Sizes read from a collective that was aborted or mismatched.

@@ -158,6 +158,8 @@ Failure failure_from_exit(const JobExit& exit) {
     case SIGXCPU:
       return failure_with(Cause::preempted, evidence);
     default:
+      // It is how `timeout` says that it has stopped the job.
+      if (exit.status == 124) return failure_with(Cause::preempted, evidence);
       return failure_with(exit.status == 126 || exit.status == 127 ? Cause::user_code : Cause::unknown, evidence);
   }
 }

@@ -77,7 +77,7 @@ bool ActivityTracker::moves_data(double bytes, const TreeSnapshot& now) {
   return left < 0;
 }
 
-Activity ActivityTracker::activity_until(const TreeSnapshot& now) {
+Activity ActivityTracker::activity_until(const TreeSnapshot& now, std::set<int>& busy) {
   const TreeSnapshot& before = stall_->last_look;
   const Seconds elapsed = now.time - before.time;
   auto excesses = background_.excess_between(before, now);
@@ -92,8 +92,10 @@ Activity ActivityTracker::activity_until(const TreeSnapshot& now) {
     const auto earlier = std::ranges::find(before.processes, process.pid, &ProcessSnapshot::pid);
     if (earlier == before.processes.end()) continue;
     most = std::max(most, activity_out_of_sight(*earlier, process, elapsed));
-    if (of_threads.cpu_seconds >= busy_cores * elapsed.count())
+    if (of_threads.cpu_seconds >= busy_cores * elapsed.count()) {
+      busy.insert(process.pid);
       most = std::max(most, activity_of_busy(*earlier, process, elapsed, stall_->places_left));
+    }
     constexpr std::size_t most_places = 4096;
     if (!earlier->stack.empty() && !process.stack.empty() && earlier->stack != process.stack &&
         stall_->places_left.size() < most_places)
@@ -109,7 +111,8 @@ void ActivityTracker::observe(TreeSnapshot snapshot, Time last_progress) {
     stall_ = Stall{last_progress, snapshot, snapshot, 60 * chatter_per_second(snapshot)};
     return;
   }
-  const Activity activity = activity_until(snapshot);
+  std::set<int> busy;
+  const Activity activity = activity_until(snapshot, busy);
   const TreeSnapshot before = std::exchange(stall_->last_look, std::move(snapshot));
   const TreeSnapshot& now = stall_->last_look;
   Quiet& quiet = stall_->quiet;
@@ -126,7 +129,7 @@ void ActivityTracker::observe(TreeSnapshot snapshot, Time last_progress) {
     return process.gpu_work == GpuWork::spinning && !contains(process.gpus, GpuState::lost, &Gpu::state);
   });
   quiet.part = part_of_every_trainer(now);
-  quiet.ranks = count_ranks(now, last_progress);
+  quiet.ranks = count_ranks(now, busy, last_progress);
   // A collective may be under way where we cannot see it.
   if (activity == Activity::unseen) quiet.ranks.in_collectives = 0;
   quiet.proof = find_loss(now, last_progress);

@@ -25,7 +25,7 @@ class ActivityTracker {
     Quiet quiet;
   };
 
-  Activity activity_until(const TreeSnapshot& now);
+  Activity activity_until(const TreeSnapshot& now, std::set<int>& busy);
   bool moves_data(double bytes, const TreeSnapshot& now);
 
   BackgroundWork background_;

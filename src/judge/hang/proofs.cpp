@@ -1,5 +1,6 @@
 #include "judge/hang/proofs.hpp"
 
+#include <csignal>
 #include <set>
 
 #include "base/contains.hpp"
@@ -19,13 +20,19 @@ bool is_inside(const ProcessSnapshot& process, std::string_view file,
   });
 }
 
-bool is_in_collective(const ProcessSnapshot& process) {
+bool is_in_collective(const ProcessSnapshot& process, bool is_busy, Time stall_began) {
+  // A thread that was started for this pause may be about to take part.
+  if (std::ranges::any_of(process.threads, [&](const ThreadSnapshot& one) {
+        return one.started > stall_began && !one.is_of_runtime && one.wait == Wait::other;
+      }))
+    return false;
   // With NCCL the thread runs ahead, and waits wherever it next needs a result.
   if (process.gpu_work == GpuWork::spinning) return true;
   if (process.stack.empty()) return false;
   const Frame& frame = process.stack[0];
   if (frame.file.ends_with("torch/distributed/distributed_c10d.py"))
     return !contains_any(frame.function, {"_group", "store"});
+  if (is_busy) return false;
   // DistributedDataParallel reduces within backward, and broadcasts before forward.
   return frame.file.ends_with("torch/nn/parallel/distributed.py") ||
          (frame.file.contains("torch/autograd/") && frame.function.contains("backward"));
@@ -33,13 +40,7 @@ bool is_in_collective(const ProcessSnapshot& process) {
 
 bool waits_for_workers(const ProcessSnapshot& process) {
   return is_inside(process, "multiprocessing/queues.py", {"get"}) ||
-         is_inside(process, "multiprocessing/pool.py", {"wait", "next"}) ||
          is_inside(process, "data/dataloader.py", {"_try_get_data"});
-}
-
-bool waits_for_input(const ProcessSnapshot& process) {
-  return is_inside(process, "multiprocessing/queues.py", {"get"}) ||
-         is_inside(process, "multiprocessing/resource_tracker.py", {"main"});
 }
 
 // Its launcher has not started it again.
@@ -48,22 +49,12 @@ bool is_missing_rank(const EndedProcess& ended, const TreeSnapshot& tree, Time s
          !contains(tree.processes, ended.rank, &ProcessSnapshot::rank);
 }
 
+// A job may end its own helpers, and most exits are never seen, so only a crash that is known counts.
 bool is_awaited_worker(const EndedProcess& ended, const TreeSnapshot& tree, Time stall_began) {
   const auto trainer = std::ranges::find(tree.processes, ended.parent, &ProcessSnapshot::pid);
-  if (ended.ended < stall_began - delay_of_a_stall || trainer == tree.processes.end() || !trainer->is_trainer ||
-      !waits_for_workers(*trainer) || !is_one_of(ended.name, {trainer->name, "pt_data_worker"}))
-    return false;
-  // It may be waiting for threads that it has started for the purpose.
-  if (std::ranges::any_of(trainer->threads, [&](const ThreadSnapshot& one) { return one.started > stall_began; }))
-    return false;
-  bool any_waits = false;
-  for (const ProcessSnapshot& other : tree.processes) {
-    if (other.parent != ended.parent || !is_one_of(other.name, {trainer->name, "pt_data_worker"})) continue;
-    if (!waits_for_input(other)) return false;
-    any_waits |= other.name == ended.name && is_inside(other, "multiprocessing/queues.py", {"get"});
-  }
-  // A pool replaces a worker that was killed, and never learns that its task is lost.
-  return ended.exit_status ? *ended.exit_status != 0 : any_waits;
+  const bool has_crashed = contains(std::array{SIGKILL, SIGSEGV, SIGBUS, SIGABRT}, ended.exit_status.value_or(0) - 128);
+  return has_crashed && ended.ended > stall_began - delay_of_a_stall && trainer != tree.processes.end() &&
+         trainer->is_trainer && waits_for_workers(*trainer) && is_one_of(ended.name, {trainer->name, "pt_data_worker"});
 }
 
 // Without a stated size, the ranks here are all of them if no connection of theirs leads out of the job.
@@ -93,12 +84,12 @@ std::string find_loss(const TreeSnapshot& tree, Time stall_began) {
   return "";
 }
 
-RankCount count_ranks(const TreeSnapshot& tree, Time stall_began) {
+RankCount count_ranks(const TreeSnapshot& tree, const std::set<int>& busy, Time stall_began) {
   RankCount ranks;
   for (const ProcessSnapshot& process : tree.processes) {
     if (!process.rank) continue;
     ++ranks.alive;
-    ranks.in_collectives += is_in_collective(process) ? 1 : 0;
+    ranks.in_collectives += is_in_collective(process, busy.contains(process.pid), stall_began) ? 1 : 0;
     ranks.world_size = std::max(ranks.world_size, process.world_size);
   }
   std::set<int> missing;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "model/snapshot.hpp"
@@ -10,7 +11,8 @@ namespace trainsitter {
 // A lost GPU, a crashed rank, or a dead worker that its trainer waits for.
 std::string find_loss(const TreeSnapshot& tree, Time stall_began);
 
-RankCount count_ranks(const TreeSnapshot& tree, Time stall_began);
+// `busy` are the pids that use the CPU.
+RankCount count_ranks(const TreeSnapshot& tree, const std::set<int>& busy, Time stall_began);
 // `ranks` is summed over the job's machines.
 std::string find_endless_collective(const RankCount& ranks);
 

@@ -72,14 +72,19 @@ class WaitGraph {
     return !waiter.is_stuck;
   }
 
-  // Libraries keep threads that wake now and then. One that has never read, say, will not empty a pipe, and nor will
-  // one that goes on reading something else.
-  bool may_serve(const Waiter& other, Wait wait) const {
-    if (wait == Wait::lock || other.is_main() || other.thread->started > stall_began_) return true;
-    if (wait == Wait::child) return false;
-    const auto bytes = wait == Wait::read ? &ResourceUse::written_bytes : &ResourceUse::read_bytes;
+  // Any thread that is not stuck may be about to write what another waits for. But one that is to empty a pipe has read
+  // before, and has stopped reading for now, unlike a monitor or a logger.
+  bool may_serve(const Waiter& other, const Waiter& waiter) const {
+    const Wait wait = waiter.thread->wait;
+    const std::vector<Frame>& stack = waiter.process->stack;
+    const bool waits_in_python =
+        wait != Wait::lock || !waiter.is_main() || (!stack.empty() && stack[0].file.ends_with("/threading.py"));
+    if (other.thread->is_of_runtime && waits_in_python) return false;
+    if (other.is_main() || other.thread->started > stall_began_) return true;
+    if (wait != Wait::write) return wait != Wait::child;
     const ThreadSnapshot* const at_first = same_thread_in(first_look_, other);
-    return other.thread->used.*bytes > 0 && (at_first == nullptr || at_first->used.*bytes == other.thread->used.*bytes);
+    const std::uint64_t read = other.thread->used.read_bytes;
+    return read > 0 && (at_first == nullptr || at_first->used.read_bytes == read);
   }
 
   // Returns false if something outside the job could end the wait.
@@ -89,6 +94,7 @@ class WaitGraph {
     if (thread.wait == Wait::lock) pids.insert(waiter.process->pid);
     for (const Waiter& other : waiters_) {
       const int pid = other.process->pid;
+      if (thread.wait == Wait::shared_lock && !other.process->launches_ranks) pids.insert(pid);
       if (thread.wait == Wait::child && other.process->parent == waiter.process->pid &&
           thread.awaited_child.value_or(pid) == pid)
         pids.insert(pid);
@@ -100,7 +106,7 @@ class WaitGraph {
     }
     for (const int pid : pids) {
       std::ranges::copy_if(threads_of_.at(pid), std::back_inserter(waiter.wakers),
-                           [&](std::size_t at) { return may_serve(waiters_[at], thread.wait); });
+                           [&](std::size_t at) { return may_serve(waiters_[at], waiter); });
     }
     return !pids.empty();
   }

@@ -175,6 +175,8 @@ void RisingLossDetector::end(std::string note) {
 }
 
 void RisingLossDetector::rewind(const Position& position) {
+  // Its checkpoint is from after the rise.
+  if (excursion_ && excursion_->diverged && position.index > excursion_->start.index + 1 && position.is_step) return;
   if (excursion_) end("the run went back to " + describe(position));
   history_.rewind_to(position.index);
   rises_in_a_row_ = high_blocks_ = 0;
