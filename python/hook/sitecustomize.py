@@ -88,6 +88,36 @@ except Exception:
     pass
 
 
+def _note_writes() -> None:
+    """Only where another run saves in the same folder, since an audit hook is called often and cannot be removed."""
+    with open(os.path.join(_here, "watched-folder"), "rb") as file:
+        watched = file.read() + b"/"
+    noted = {b""}
+
+    def note(event: str, arguments: tuple) -> None:  # type: ignore[type-arg]
+        if event not in {"open", "os.rename", "os.mkdir"}:
+            return
+        try:
+            if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                return
+            path = os.path.realpath(os.fsencode(arguments[event == "os.rename"]))
+            line = (b"d" if event == "os.mkdir" else b"f") + path + b"\n"
+            if path.startswith(watched) and line not in noted and len(noted) < 100_000:
+                noted.add(line)
+                with open(os.path.join(_notes, "writes.txt"), "ab", buffering=0) as notes:
+                    notes.write(line)
+        except Exception:
+            pass
+
+    sys.addaudithook(note)
+
+
+try:  # noqa: SIM105
+    _note_writes()
+except Exception:
+    pass
+
+
 class _TorchWatcher:
     """Starts the probe once torch has been imported, and costs a job without torch nothing more."""
 

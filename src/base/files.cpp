@@ -107,6 +107,18 @@ bool is_folder(const Path& path) {
 
 bool is_present(const Path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
+Path real_path(const Path& path) {
+  std::error_code error;
+  const Path absolute = std::filesystem::absolute(path, error);
+  Path real = std::filesystem::weakly_canonical(absolute, error);
+  if (error) real = absolute.lexically_normal();
+  return real.has_filename() ? real : real.parent_path();
+}
+
+bool is_within(const Path& path, const Path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
 Path link_target(const Path& link) {
   std::error_code ignored;
   return std::filesystem::read_symlink(link, ignored);

@@ -44,6 +44,10 @@ Result<> replace_file_through(const Path& path, const std::function<Result<>(int
 Result<struct stat> file_status(const Path& path);
 bool is_folder(const Path& path);
 bool is_present(const Path& path);
+// Absolute, without links as far as it exists, and with no slash at its end.
+Path real_path(const Path& path);
+// The path is that folder, or lies in it. Both must be real.
+bool is_within(const Path& path, const Path& folder);
 // Empty if it cannot be read.
 Path link_target(const Path& link);
 Time modified_time(const struct stat& status);

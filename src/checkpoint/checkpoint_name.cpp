@@ -3,7 +3,8 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "checkpoint/file_check.hpp"
+#include "checkpoint/conventions.hpp"
+#include "checkpoint/file_names.hpp"
 
 namespace trainsitter {
 namespace {
@@ -54,7 +55,8 @@ std::vector<NumberInName> numbers_in(std::string_view stem, std::string& series)
 }
 
 bool says_steps(std::string_view word) {
-  return is_one_of(word, {"step", "steps", "iter", "iters", "iteration", "it", "update", "updates", "globalstep"});
+  return is_one_of(word,
+                   {"step", "steps", "iter", "iters", "iteration", "it", "update", "updates", "globalstep", "ba"});
 }
 bool says_epochs(std::string_view word) { return is_one_of(word, {"epoch", "epochs", "ep", "e"}); }
 bool says_checkpoint(std::string_view word) {
@@ -66,9 +68,11 @@ bool counts_something_else(const NumberInName& number, std::string_view lower_st
                    {"rank", "shard", "part",         "of",     "layer",   "block",  "expert", "fold",   "seed",
                     "run",  "trial", "exp",          "v",      "version", "tp",     "pp",     "dp",     "mp",
                     "size", "dim",   "consolidated", "states", "gpu",     "worker", "node",   "client", "task"}) ||
-         number.after == "of" ||
-         contains_any(lower_stem, {"data", "feature", "embedding", "sample", "batch", "chunk", "cache", "token", "pred",
-                                   "logit", "latent", "image", "result"});
+         number.after == "of" || std::ranges::any_of(words_in_name(lower_stem), [](std::string_view word) {
+           return is_one_of(word.substr(0, word.size() - (word.ends_with('s') ? 1 : 0)),
+                            {"data", "dataset", "feature", "embedding", "sample", "batch", "chunk", "cache", "token",
+                             "pred", "prediction", "logit", "latent", "image", "result", "rng"});
+         });
 }
 
 // Higher is surer; 0 is not a step.
@@ -83,7 +87,7 @@ int likeness_to_a_step(const NumberInName& number, std::string_view lower_stem, 
   if (number.digits.size() == lower_stem.size()) return 1;
   const bool is_plain =
       is_last && !is_folder && (!number.glued || is_one_of(number.word, {"model", "weights", "net", "state"}));
-  return is_plain && !counts_something_else(number, lower_stem) && !lower_stem.contains("rng") ? 1 : 0;
+  return is_plain && !counts_something_else(number, lower_stem) ? 1 : 0;
 }
 
 // "weights.07-0.31.h5", the form that Keras's manual suggests: the epoch, and then figures.
@@ -92,11 +96,9 @@ bool is_keras_form(std::span<const NumberInName> numbers, std::string_view exten
          !numbers[0].glued && std::ranges::none_of(numbers.subspan(1), &NumberInName::is_whole);
 }
 
-bool names_agent_state(std::string_view lower) { return contains_any(lower, {"replay_buffer", "vecnormalize"}); }
-
-bool names_companion(std::string_view lower) {
-  return names_agent_state(lower) ||
-         ((names_training_state(lower) || lower.starts_with("ema")) && !lower.contains("model"));
+// "epochs5" is more likely a setting of the run than how far it has got.
+bool counts_epochs_done(const NumberInName& number) {
+  return is_one_of(number.word, {"epoch", "ep"}) && number.is_whole();
 }
 
 bool take_temporary_marks(std::string_view& name) {
@@ -136,10 +138,10 @@ std::optional<CheckpointName> parse_checkpoint_name(std::string_view name, bool 
   if (step == numbers.end() || likeness(*step) < (may_be_data ? 2 : 1)) return std::nullopt;
   parsed.step = *parse_integer(step->digits);
   parsed.counts_epochs = likeness(*step) < 5 && (as_keras || says_epochs(step->word) || says_epochs(step->after));
-  parsed.companion = !is_folder && names_companion(lower);
-  parsed.says_what_it_is = likeness(*step) > 1 ||
-                           contains_any(lower, {"model", "weights", "ckpt", "checkpoint", "state"}) ||
-                           extension == ".ckpt";
+  parsed.is_bare = likeness(*step) == 1;
+  parsed.counts_saves = std::ranges::any_of(
+      all_conventions(), [&](const Convention& row) { return row.counts_saves && matches(row.names, name); });
+  parsed.says_what_it_is = likeness(*step) > 1 || names_checkpoint(name);
   parsed.says_what_it_is &= extension != ".zip";
   parsed.only_digits = step->digits.size() == stem.size();
 
@@ -155,27 +157,16 @@ std::optional<CheckpointName> parse_checkpoint_name(std::string_view name, bool 
       parsed.metrics.emplace_back(number->word, (number->negative ? -1 : 1) * parse_real(number->digits).value_or(0));
     const bool is_rank = number != step && is_one_of(number->word, {"rank", "shard"});
     parsed.of_one_rank |= is_rank;
-    parsed.series +=
-        is_metric || is_rank || number == step || likeness(*number) > 2 || (number->word == "v" && number > step)
-            ? "#"
-            : number->digits;
+    const bool is_epoch = number != step && counts_epochs_done(*number);
+    if (is_epoch) parsed.epoch = parse_integer(number->digits).value_or(0);
+    parsed.series += is_metric || is_rank || number == step || is_epoch || (number->word == "v" && number > step)
+                         ? "#"
+                         : number->digits;
     ++number;
   }
   if (parsed.series.ends_with("-v#")) parsed.series.resize(parsed.series.size() - 3);
   parsed.series += extension;
   return parsed;
-}
-
-bool names_optimizer(std::string_view path) {
-  const std::string lower = lowercase(path);
-  return contains_any(lower, {"optim", "opt_state"}) || lower.starts_with("opt_") || lower.starts_with("opt.");
-}
-
-bool names_training_state(std::string_view path) {
-  const std::string lower = lowercase(path);
-  return names_optimizer(lower) || names_agent_state(lower) ||
-         contains_any(lower, {"scheduler", "rng_state", "random_state", "scaler", "zero_to_fp32"}) ||
-         (lower.starts_with("global_step") && lower.contains('/')) || lower == "latest";
 }
 
 }  // namespace trainsitter

@@ -3,207 +3,210 @@
 #include <map>
 #include <set>
 
-#include "base/contains.hpp"
 #include "base/text.hpp"
-#include "base/window.hpp"
-#include "checkpoint/file_check.hpp"
+#include "checkpoint/file_names.hpp"
+#include "checkpoint/shard_index.hpp"
 
 namespace trainsitter {
 namespace {
 
 constexpr int max_search_depth = 4;
-constexpr std::size_t max_checkpoint_files = 200'000;
 
-bool is_link(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_symlink(path, ignored);
-}
+using Entries = std::vector<FolderEntry>;
+
+Entries entries_or_none(const std::string& folder) { return entries_of(folder).value_or(Entries{}); }
 
 bool is_layout_marker(std::string_view name) {
-  return name.ends_with(".index.json") || name.ends_with(".distcp") ||
-         is_one_of(name, {"_CHECKPOINT_METADATA", "commit_success.txt", ".metadata", "trainer_state.json",
-                          "adapter_config.json"});
+  return is_shard_index(name) || name == "adapter_config.json" ||
+         std::ranges::any_of(all_conventions(), [&](const Convention& row) { return matches(row.sign, name); });
 }
 
-void list_files(Checkpoint& checkpoint, const Path& path, const std::string& name, int depth) {
-  const auto status = file_status(path);
-  if (!status) {
-    if (is_link(path)) checkpoint.files.push_back({path, name, 0, {}, true});
-    return;
-  }
-  if (S_ISREG(status->st_mode)) {
-    checkpoint.files.push_back(
-        {path, name, static_cast<std::uint64_t>(status->st_size), modified_time(*status), is_link(path)});
-    checkpoint.changed = std::max(checkpoint.changed, checkpoint.files.back().modified);
-  }
-  if (!S_ISDIR(status->st_mode) || (depth > 0 && is_link(path))) return;
-  const auto entries = list_folder(path);
-  if (!entries || depth > 2 * max_search_depth || checkpoint.files.size() > max_checkpoint_files) {
-    checkpoint.listing_fault = {
-        Flaw::unreadable, entries ? "it has too many files or levels to check" : printable(entries.error().message)};
-    return;
-  }
-  if (entries->empty()) checkpoint.changed = std::max(checkpoint.changed, modified_time(*status));
-  for (const auto& entry : *entries) {
-    list_files(checkpoint, entry.path(), (depth == 0 ? "" : name + "/") + entry.path().filename().native(), depth + 1);
-  }
-}
-
-Checkpoint checkpoint_at(const Path& path, bool folder) {
-  return {.path = path,
-          .name = parse_checkpoint_name(path.filename().native(), folder),
-          .is_folder = folder,
-          .is_link = is_link(path)};
-}
+// DeepSpeed's own folder is the only one that belongs inside a checkpoint.
+bool is_inner_folder(const FolderEntry& entry) { return entry.is_folder && entry.name.starts_with("global_step"); }
 
 // A run's folder may be named like a checkpoint, but holds checkpoints of its own.
-bool holds_checkpoints(const Path& folder) {
+bool holds_checkpoints(const Entries& entries) {
   std::set<std::int64_t> steps;
-  const auto entries = list_folder_or_nothing(folder);
-  for (const auto& entry : entries) {
-    const std::string name = entry.path().filename();
-
-    std::error_code ignored;
-    const auto parsed = parse_checkpoint_name(name, entry.is_directory(ignored));
-    if (parsed && !parsed->only_digits && !parsed->companion &&
-        contains_any(lowercase(name), {"step", "epoch", "iter", "checkpoint", "ckpt"})) {
-      // DeepSpeed's own folder is the only one that belongs inside a checkpoint.
-      if (entry.is_directory(ignored) && !name.starts_with("global_step")) return true;
-      steps.insert(parsed->step);
-    }
+  for (const FolderEntry& entry : entries) {
+    if (std::ranges::none_of(entry.name, is_digit)) continue;
+    const auto parsed = parse_checkpoint_name(entry.name, entry.is_folder);
+    if (!parsed || parsed->is_bare || is_companion(entry.name) || entry.name.starts_with("custom_checkpoint_"))
+      continue;
+    if (entry.is_folder && !is_inner_folder(entry)) return true;
+    steps.insert(parsed->step);
   }
   return steps.size() > 1;
 }
 
-bool is_numbered_folder(const Path& path) {
-  const auto name = parse_checkpoint_name(path.filename().native(), true);
-  if (!name || holds_checkpoints(path)) return false;
+bool is_numbered_folder(const std::string& path, const std::optional<CheckpointName>& name) {
+  if (!name) return false;
+  const Entries entries = entries_or_none(path);
+  if (holds_checkpoints(entries)) return false;
   if (!name->only_digits || name->temporary) return true;
   // "3/" is as likely a seed or a class of images.
-  return std::ranges::any_of(list_folder_or_nothing(path), [](const auto& entry) {
-    const std::string inner = entry.path().filename();
-    return is_layout_marker(inner) || is_one_of(inner, {"default", "state", "params"}) ||
-           (is_state_file(inner) && !parse_checkpoint_name(inner, false));
+  return std::ranges::any_of(entries, [](const FolderEntry& entry) {
+    return is_layout_marker(entry.name) || is_one_of(entry.name, {"default", "state", "params"}) ||
+           (is_state_file(entry.name) && !parse_checkpoint_name(entry.name, false));
   });
 }
 
-// A saved model or a sharded state that has no number.
-bool is_unnumbered_folder(const Path& path) {
-  bool marked = false;
-  bool has_state = false;
-  for (const auto& entry : list_folder_or_nothing(path)) {
-    const std::string name = entry.path().filename();
-    std::error_code ignored;
-    const bool folder = entry.is_directory(ignored);
-    if (folder ? is_numbered_folder(entry.path()) && !name.starts_with("global_step")
-               : parse_checkpoint_name(name, false).has_value())
-      return false;
-    marked |= is_layout_marker(name) || name == "config.json";
-    has_state |= is_state_file(name) || (is_layout_marker(name) && name != "trainer_state.json");
-  }
-  return marked && has_state;
-}
-
-// The files that the ranks wrote for one step make one checkpoint.
-void gather_ranks(CheckpointSeries& series) {
-  CheckpointSeries gathered;
-  for (Checkpoint& member : series) {
-    const auto first = std::ranges::find(gathered, member.name->step, [](const Checkpoint& c) { return c.name->step; });
-    if (member.name->of_one_rank && first != gathered.end()) {
-      first->companions.push_back(member.path);
-    } else {
-      gathered.push_back(std::move(member));
+// Takes the shards that each index names out of the entries, and returns them by index.
+std::map<std::string, std::vector<std::string>> take_shards(const std::string& folder, Entries& entries) {
+  std::map<std::string, std::vector<std::string>> by_index;
+  std::set<std::string> taken;
+  for (const FolderEntry& entry : entries) {
+    if (!is_shard_index(entry.name)) continue;
+    for (const auto& [shard, tensors] : read_shard_index(Path{folder} / entry.name).value_or(ShardContents{})) {
+      if (!shard.contains('/') && taken.insert(shard).second) by_index[entry.name].push_back(shard);
     }
   }
-  series = std::move(gathered);
+  std::erase_if(entries, [&](const FolderEntry& entry) { return taken.contains(entry.name); });
+  return by_index;
 }
 
-void attach_companions(std::map<std::string, CheckpointSeries>& series, std::vector<Checkpoint> companions) {
-  std::vector<Checkpoint> unowned;
-  for (Checkpoint& companion : companions) {
-    std::vector<Checkpoint*> owners;
-    for (auto& [name, members] : series) {
+// A saved model or a sharded state that has no number.
+bool is_unnumbered_folder(const std::string& path, std::string_view name) {
+  Entries entries = entries_or_none(path);
+  const bool has_shards = !take_shards(path, entries).empty();
+  bool is_marked = has_shards || is_state_file(name) || is_one_of(name, {"last", "latest", "checkpoint-last"});
+  bool has_state = has_shards || (name.ends_with(".ckpt") && contains(entries, "checkpoint", &FolderEntry::name));
+  for (const FolderEntry& entry : entries) {
+    const auto number = parse_checkpoint_name(entry.name, entry.is_folder);
+    if (entry.is_folder ? is_numbered_folder(path + "/" + entry.name, number) && !is_inner_folder(entry)
+                        : number && !is_companion(entry.name))
+      return false;
+    is_marked |= is_layout_marker(entry.name) || entry.name == "config.json";
+    has_state |= is_state_file(entry.name) || (is_layout_marker(entry.name) && entry.name != "trainer_state.json");
+  }
+  // A run's folder has a configuration too, beside checkpoints that are each whole.
+  const auto is_whole = [](const FolderEntry& entry) {
+    return is_state_file(entry.name) && (names_last(entry.name) || names_best(entry.name));
+  };
+  return is_marked && has_state && std::ranges::none_of(entries, is_whole);
+}
+
+// Sorts the entries of one folder into series.
+class FolderSorter {
+ public:
+  explicit FolderSorter(std::string folder) : folder_{std::move(folder)} {}
+
+  // Returns the subfolders that are no checkpoints.
+  std::vector<std::string> take(Entries entries) {
+    const auto shards = take_shards(folder_, entries);
+    std::vector<std::string> subfolders;
+    for (const FolderEntry& entry : entries) {
+      if (entry.name.starts_with('.')) continue;
+      Checkpoint checkpoint{.path = folder_.ends_with('/') ? folder_ + entry.name : folder_ + "/" + entry.name,
+                            .name = parse_checkpoint_name(entry.name, entry.is_folder),
+                            .is_folder = entry.is_folder,
+                            .is_link = entry.is_link};
+      if (const auto own = shards.find(entry.name); own != shards.end()) {
+        checkpoint.companions = own->second;
+        checkpoint.name = parse_checkpoint_name(entry.name.substr(0, entry.name.find('.')) + ".pt", false);
+        if (checkpoint.name) checkpoint.name->series += ".json";
+      } else if (entry.is_folder && !is_numbered_folder(checkpoint.path, checkpoint.name)) {
+        checkpoint.name.reset();
+        if (!entry.is_link && !is_unnumbered_folder(checkpoint.path, entry.name)) {
+          subfolders.push_back(checkpoint.path);
+          continue;
+        }
+      } else if (!entry.is_folder && !checkpoint.name &&
+                 (!is_state_file(entry.name) || entry.name == "training_args.bin")) {
+        continue;
+      }
+      if (!checkpoint.name && entry.is_link) continue;
+      const std::string series = checkpoint.name ? checkpoint.name->series : entry.name;
+      (!entry.is_folder && is_companion(entry.name) ? companions_ : series_)[series].push_back(std::move(checkpoint));
+    }
+    return subfolders;
+  }
+
+  void finish(std::vector<CheckpointSeries>& found) && {
+    for (auto& [name, members] : series_) gather_ranks(members);
+    attach_companions();
+    for (auto& [name, members] : series_) {
+      for (Checkpoint& member : members) member = relisted(member);
+      if (members[0].name) put_in_order(members);
+      found.push_back(std::move(members));
+    }
+  }
+
+ private:
+  using Order = std::optional<std::pair<std::int64_t, std::int64_t>>;
+
+  static Order order_of(const Checkpoint& checkpoint) { return checkpoint.name.transform(&CheckpointName::order); }
+
+  // The files that the ranks wrote for one step make one checkpoint.
+  static void gather_ranks(CheckpointSeries& series) {
+    if (!series[0].name || !series[0].name->of_one_rank) return;
+    CheckpointSeries gathered;
+    std::map<Order, std::size_t> places;
+    for (Checkpoint& member : series) {
+      const auto [place, is_first] = places.try_emplace(order_of(member), gathered.size());
+      is_first ? gathered.push_back(std::move(member))
+               : void(gathered[place->second].companions.emplace_back(member.filename()));
+    }
+    series = std::move(gathered);
+  }
+
+  void attach_companions() {
+    std::map<Order, std::vector<Checkpoint*>> owners;
+    for (auto& [name, members] : series_) {
       for (Checkpoint& member : members) {
-        if (member.name->step == companion.name->step && !member.is_folder) owners.push_back(&member);
+        if (!member.is_folder && !names_by_product(name)) owners[order_of(member)].push_back(&member);
       }
     }
-    // One that could belong to several is left alone.
-    if (owners.size() == 1) owners[0]->companions.push_back(companion.path);
-    if (owners.empty() && !names_training_state(companion.path.filename().native()))
-      unowned.push_back(std::move(companion));
-  }
-  // Averaged weights that are saved on their own are a series like any other.
-  for (Checkpoint& weights : unowned) series[weights.name->series].push_back(std::move(weights));
-}
-
-Result<> search_folder(const Path& folder, int depth_left, std::vector<CheckpointSeries>& found) {
-  const auto entries = list_folder(folder);
-  if (!entries) return std::unexpected(entries.error());
-  std::map<std::string, CheckpointSeries> series;
-  std::vector<Checkpoint> companions;
-  std::vector<Path> subfolders;
-  for (const auto& entry : *entries) {
-    const Path& path = entry.path();
-    if (path.filename().native().starts_with('.')) continue;
-    std::error_code ignored;
-    const bool is_directory = entry.is_directory(ignored);
-    Checkpoint checkpoint = checkpoint_at(path, is_directory);
-    if (checkpoint.name && (!is_directory || is_numbered_folder(path))) {
-      (checkpoint.name->companion ? companions : series[checkpoint.name->series]).push_back(std::move(checkpoint));
-    } else if (checkpoint.is_link) {
-      continue;
-    } else if (is_directory ? is_unnumbered_folder(path)
-                            : is_state_file(path) && path.filename() != "training_args.bin") {
-      checkpoint.name.reset();
-      found.push_back({relisted(checkpoint)});
-    } else if (is_directory && depth_left > 0) {
-      subfolders.push_back(path);
+    for (auto& [name, members] : companions_) {
+      // One that could belong to several, or to none, stands alone.
+      std::erase_if(members, [&](const Checkpoint& companion) {
+        const std::vector<Checkpoint*>& fitting = owners[order_of(companion)];
+        if (fitting.size() == 1) fitting[0]->companions.emplace_back(companion.filename());
+        return fitting.size() == 1;
+      });
+      if (!members.empty()) series_[name] = std::move(members);
     }
   }
-  for (auto& [name, members] : series) gather_ranks(members);
-  attach_companions(series, std::move(companions));
-  for (auto& [name, members] : series) {
-    for (Checkpoint& member : members) member = relisted(member);
-    std::ranges::stable_sort(members, {}, [](const Checkpoint& c) { return std::pair{c.name->step, c.written}; });
-    found.push_back(std::move(members));
+
+  static void put_in_order(CheckpointSeries& series) {
+    std::ranges::stable_sort(series, {},
+                             [](const Checkpoint& one) { return std::pair{one.name->order(), one.written}; });
+    const bool steps_start_again = std::ranges::adjacent_find(series, [](const Checkpoint& a, const Checkpoint& b) {
+                                     return b.name->epoch > a.name->epoch && b.name->step <= a.name->step;
+                                   }) != series.end();
+    for (Checkpoint& member : series) member.name->steps_start_again = steps_start_again;
   }
+
+  std::string folder_;
+  std::map<std::string, CheckpointSeries> series_;
+  std::map<std::string, CheckpointSeries> companions_;
+};
+
+Result<> search_folder(const std::string& folder, int depth_left, std::vector<CheckpointSeries>& found) {
+  auto entries = entries_of(folder);
+  if (!entries) return std::unexpected(entries.error());
+  FolderSorter sorter{folder};
+  const std::vector<std::string> subfolders = sorter.take(std::move(*entries));
+  std::move(sorter).finish(found);
   // One that cannot be read hides no other.
-  for (const Path& subfolder : subfolders) std::ignore = search_folder(subfolder, depth_left - 1, found);
+  for (const std::string& subfolder : depth_left > 0 ? subfolders : std::span<const std::string>{})
+    std::ignore = search_folder(subfolder, depth_left - 1, found);
   return {};
 }
 
 }  // namespace
 
-std::uint64_t Checkpoint::bytes() const {
-  std::uint64_t sum = 0;
-  for (const CheckpointFile& file : files) sum += file.size;
-  return sum;
+bool is_companion(std::string_view name) {
+  const bool by_convention =
+      std::ranges::any_of(all_conventions(), [&](const Convention& row) { return matches(row.companions, name); });
+  return by_convention || (names_training_state(name) && !contains(words_in_name(name), "model"));
 }
 
-bool Checkpoint::has_file(std::string_view name_within) const {
-  return contains(files, name_within, &CheckpointFile::name);
-}
-
-bool Checkpoint::is_recognised() const {
-  if (!name || is_link) return false;
+bool is_recognised(const Checkpoint& checkpoint) {
+  if (!checkpoint.name || checkpoint.is_link) return false;
   const auto any = [&](auto predicate) {
-    return std::ranges::any_of(
-        files, [&](const CheckpointFile& file) { return predicate(Path{file.name}.filename().native()); });
+    return std::ranges::any_of(checkpoint.files, predicate, &CheckpointFile::last_part);
   };
-  if (!is_folder || any(is_layout_marker)) return true;
-  return !name->only_digits && any([](const std::string& file) { return is_state_file(file); });
-}
-
-Checkpoint relisted(const Checkpoint& checkpoint) {
-  Checkpoint fresh{checkpoint.path, checkpoint.companions, checkpoint.name, checkpoint.is_folder, checkpoint.is_link};
-  list_files(fresh, fresh.path, fresh.path.filename(), 0);
-  for (const Path& companion : fresh.companions) list_files(fresh, companion, companion.filename(), 0);
-  std::vector<Time> times;
-  for (const CheckpointFile& file : fresh.files) {
-    if (!file.is_link && (is_state_file(file.path) || file.name.ends_with(".distcp"))) times.push_back(file.modified);
-  }
-  fresh.written = times.empty() ? fresh.changed : median(times);
-  return fresh;
+  return !checkpoint.is_folder || (!checkpoint.name->only_digits && any(is_state_file)) || any(is_layout_marker);
 }
 
 Result<std::vector<CheckpointSeries>> find_checkpoints(const Path& folder, bool with_subfolders) {
@@ -215,20 +218,25 @@ Result<std::vector<CheckpointSeries>> find_checkpoints(const Path& folder, bool 
 
 bool is_one_checkpoint(const Path& path) {
   std::error_code ignored;
-  const Path named = std::filesystem::weakly_canonical(path, ignored);
-  return !is_folder(path) || is_numbered_folder(named) || is_unnumbered_folder(named);
+  const Path real = std::filesystem::weakly_canonical(path, ignored);
+  const std::string name = real.filename();
+  return !is_folder(path) || is_numbered_folder(real, parse_checkpoint_name(name, true)) ||
+         is_unnumbered_folder(real, name);
 }
 
 CheckpointSeries series_around(const Path& path) {
-  const Path parent = path.has_parent_path() ? path.parent_path() : ".";
-  Checkpoint alone = checkpoint_at(path, is_folder(path));
-  for (CheckpointSeries& series : alone.name ? find_checkpoints(parent, false).value_or(std::vector<CheckpointSeries>{})
-                                             : std::vector<CheckpointSeries>{}) {
-    const auto member =
-        std::ranges::find(series, path.filename(), [](const Checkpoint& c) { return c.path.filename(); });
+  std::error_code ignored;
+  const std::string name = path.filename();
+  const Checkpoint alone{.path = path,
+                         .name = parse_checkpoint_name(name, is_folder(path)),
+                         .is_folder = is_folder(path),
+                         .is_link = std::filesystem::is_symlink(path, ignored)};
+  for (CheckpointSeries& series :
+       alone.name ? find_checkpoints(alone.folder(), false).value_or(std::vector<CheckpointSeries>{})
+                  : std::vector<CheckpointSeries>{}) {
+    const auto member = std::ranges::find(series, name, &Checkpoint::filename);
     if (member == series.end()) continue;
     member->path = path;
-    *member = relisted(*member);
     return std::move(series);
   }
   return {relisted(alone)};

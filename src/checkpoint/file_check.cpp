@@ -1,6 +1,7 @@
 #include "checkpoint/file_check.hpp"
 
 #include "base/text.hpp"
+#include "checkpoint/file_names.hpp"
 #include "checkpoint/hdf5.hpp"
 #include "checkpoint/safetensors.hpp"
 #include "checkpoint/torch_file.hpp"
@@ -33,14 +34,6 @@ Checked<> check_json(const FileSpan& file, const Inspection& inspection) {
 
 }  // namespace
 
-bool is_state_file(const Path& path) {
-  const std::string name = lowercase(path.filename().native());
-  // Stable-Baselines3's; any other zip is likely someone's archive.
-  return name.ends_with(".pth.tar") || name.ends_with("_steps.zip") ||
-         is_one_of(Path{name}.extension().native(), {".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".keras", ".h5",
-                                                     ".hdf5", ".pkl", ".npz", ".msgpack", ".pdparams"});
-}
-
 Checked<> with_file(const Path& path, const std::function<Checked<>(const FileSpan&)>& check) {
   const auto fd = open_file(path, O_RDONLY | O_NONBLOCK);
   if (!fd && fd.error().number == ENOENT) return fault(Flaw::missing, "is missing");
@@ -55,14 +48,15 @@ Checked<> with_file(const Path& path, const std::function<Checked<>(const FileSp
 
 Checked<> check_file(const Path& name, const FileSpan& file, const Inspection& inspection, Facts& facts) {
   const std::string extension = lowercase(name.extension().native());
-  if (!is_state_file(name) && extension != ".json") return {};
+  if (!is_state_file(name.filename().native()) && extension != ".json") return {};
   if (file.size() == 0) return fault(Flaw::cut_short, "is empty");
   if (extension == ".json") return check_json(file, inspection);
   if (extension == ".safetensors") return check_safetensors(file, inspection, facts);
 
   const auto start = file.read(0, std::min<std::uint64_t>(file.size(), 64));
   if (!start) return std::unexpected(start.error());
-  if (start->starts_with(zip_magic) || zip_magic.starts_with(*start)) return check_zip(file, inspection, facts);
+  if (start->starts_with(zip_magic) || zip_magic.starts_with(*start))
+    return check_zip(file, inspection, facts, name.stem().native());
   if (start->starts_with(legacy_torch_magic)) return check_legacy_torch(file, inspection, facts);
   if (start->starts_with(hdf5_magic)) {
     facts.unchecked = "is HDF5, of which only the length and Keras's weights can be checked";

@@ -4,9 +4,6 @@
 
 namespace trainsitter {
 
-// By its extension: weights, or other state that a trainer saves with them.
-bool is_state_file(const Path& path);
-
 // Opens a file for the length of one check.
 Checked<> with_file(const Path& path, const std::function<Checked<>(const FileSpan&)>& check);
 

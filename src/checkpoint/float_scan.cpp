@@ -20,8 +20,8 @@ struct FloatLayout {
 
 FloatLayout layout_of(FloatFormat format) {
   // e4m3 has no infinity: its one NaN comes straight after its largest number.
-  constexpr FloatLayout layouts[] = {
-      {1, 0xFF}, {1, 0x7E}, {1, 0x7C}, {2, 0x7C00}, {2, 0x7F80}, {4, 0x7F800000}, {8, 0x7FF0000000000000}};
+  constexpr FloatLayout layouts[] = {{1, 0xFF},   {1, 0x7F},   {1, 0x7E},       {1, 0x7C},
+                                     {2, 0x7C00}, {2, 0x7F80}, {4, 0x7F800000}, {8, 0x7FF0000000000000}};
   return layouts[static_cast<std::size_t>(format)];
 }
 
@@ -64,7 +64,10 @@ void FloatScan::take(std::string_view piece) {
   const std::uint64_t from = std::clamp(begin_, start, position_);
   const std::uint64_t to = std::clamp(end_, from, position_);
   if (format_ == FloatFormat::none) return;
-  largest_ = std::max(largest_, largest_magnitude(piece.substr(from - start, to - from), layout_of(format_).bytes));
+  const std::string_view bytes = piece.substr(from - start, to - from);
+  const bool is_fnuz = format_ == FloatFormat::fnuz;
+  if (is_fnuz && !bytes.contains('\x80')) return;
+  largest_ = is_fnuz ? 0x80 : std::max(largest_, largest_magnitude(bytes, layout_of(format_).bytes));
 }
 
 bool FloatScan::found_nan() const { return largest_ > layout_of(format_).infinity; }
@@ -75,8 +78,8 @@ bool FloatScan::found_infinity() const {
 
 Checked<> FloatScan::judge(std::string_view tensor, bool is_weight, Facts& facts) const {
   facts.has_scanned_weights |= is_weight && format_ != FloatFormat::none;
-  if (found_nan() && is_weight) return fault(Flaw::damaged, "has a NaN in {}", printable(tensor));
-  if (found_nan()) facts.remark(fmt::format("a NaN in {}, which is not a weight", printable(tensor)));
+  if (found_nan() && is_weight) return fault(Flaw::not_finite, "has a NaN in {}", printable(tensor));
+  if (found_nan()) facts.remark(fmt::format("a NaN in {}, which is not known to be a weight", printable(tensor)));
   // A best score begins as one.
   if (found_infinity() && is_weight) facts.remark(fmt::format("an infinity in {}, as masks have", printable(tensor)));
   return {};

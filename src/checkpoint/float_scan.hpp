@@ -8,7 +8,8 @@
 
 namespace trainsitter {
 
-enum class FloatFormat : std::uint8_t { none, e4m3, e5m2, half, bfloat16, single, wide };
+// FNUZ is either 8-bit format of AMD's, whose one NaN is where -0 would be.
+enum class FloatFormat : std::uint8_t { none, fnuz, e4m3, e5m2, half, bfloat16, single, wide };
 
 // Looks for NaN and infinity in the bytes of one tensor, as they stream past.
 class FloatScan {

@@ -23,6 +23,7 @@ enum class Flaw : std::uint8_t {
   missing,
   cut_short,  // As a file is while it is being written.
   damaged,
+  not_finite,  // It is whole, and its weights are NaN.
 };
 
 struct Fault {
@@ -48,6 +49,10 @@ struct Facts {
   bool has_optimizer = false;
   bool has_parameters = false;  // Tensors that are named as a model's are.
   bool is_of_unknown_format = false;
+  bool is_committed = false;             // Its framework's marker or tracker says that the save is over.
+  std::size_t tensor_names = 0;          // A hash, the same for every save of one model.
+  std::optional<std::int64_t> step;      // As it has stored it.
+  std::int64_t data_parallel_ranks = 0;  // As DeepSpeed has.
   std::vector<std::string> remarks;
   std::vector<std::string> best_names;  // The checkpoints that it calls the best.
 

@@ -2,12 +2,14 @@
 
 #include <re2/re2.h>
 
-#include <map>
 #include <set>
 
 #include "checkpoint/distributed.hpp"
 #include "checkpoint/file_check.hpp"
+#include "checkpoint/file_names.hpp"
 #include "checkpoint/safetensors.hpp"
+#include "checkpoint/shard_index.hpp"
+#include "checkpoint/trackers.hpp"
 #include "model/json.hpp"
 
 namespace trainsitter {
@@ -32,120 +34,125 @@ Checked<> check_shard(const Path& shard, const std::vector<std::string>& wanted)
   });
 }
 
-Checked<> check_shard_index(const CheckpointFile& index) {
-  const auto text = read_file(index.path, std::size_t{64} << 20);
-  if (!text) return fault(Flaw::unreadable, "{}", printable(text.error().message));
-  // Sorted keys: the ordered kind takes quadratic time over many tensors.
-  const auto shallow = [](int depth, nlohmann::json::parse_event_t /*event*/, nlohmann::json& /*value*/) {
-    return depth < 3;
-  };
-  const auto json = nlohmann::json::parse(*text, shallow, false);
-  if (!json.is_object() || !json.contains("weight_map"))
-    return fault(Flaw::damaged, "{} has no weight map", printable(index.name));
-  std::map<std::string, std::vector<std::string>> shards;
-  for (const auto& [tensor, shard] : json["weight_map"].items()) {
-    if (shard.is_string()) shards[shard].push_back(tensor);
-  }
-  for (const auto& [shard, tensors] : shards) {
-    if (shard.starts_with('/') || shard.contains("../"))
-      return fault(Flaw::damaged, "{} points outside the checkpoint", printable(index.name));
-    if (auto checked = about(folder_of(index) + shard, check_shard(index.path.parent_path() / shard, tensors));
-        !checked)
+Checked<> check_shard_index(const Path& path, const CheckpointFile& index) {
+  const auto shards = read_shard_index(path);
+  if (!shards) return about(index.name, std::unexpected(shards.error()));
+  for (const auto& [shard, tensors] : *shards) {
+    if (auto checked = about(folder_of(index) + shard, check_shard(path.parent_path() / shard, tensors)); !checked)
       return checked;
   }
   return {};
 }
 
-// "model-00002-of-00003.safetensors" promises two more, and "zero_pp_rank_2_..." the ranks before it.
-Checked<> check_numbered_shards(const Checkpoint& checkpoint) {
+// "model-00002-of-00003.safetensors" promises two more, and "zero_pp_rank_2_mp_rank_01_..." the ranks before each.
+Checked<> check_numbered_shards(const Checkpoint& checkpoint, const Facts& facts) {
   static const RE2 of_total{R"((.*-)(\d{5})(-of-(\d{5})\.\w+))"};
-  static const RE2 ranked{R"((.*(?:zero_pp_rank_|mp_rank_|rng_state_))(\d{1,5})([_./].*))"};
+  static const RE2 of_zero{R"((.*zero_pp_rank_)(\d{1,5})(_.*)())"};
+  static const RE2 of_model{R"((.*mp_rank_)(\d{2,5})([_./].*)())"};
   std::set<std::string_view> names;
   for (const CheckpointFile& file : checkpoint.files) names.insert(file.name);
   for (const CheckpointFile& file : checkpoint.files) {
-    std::string before;
-    std::string digits;
-    std::string after;
-    int total = 0;
-    const bool counted_shard = RE2::FullMatch(file.name, of_total, &before, &digits, &after, &total);
-    if (!counted_shard && !RE2::FullMatch(file.name, ranked, &before, &digits, &after)) continue;
-    const int number = *parse_integer<int>(digits);
-    const auto name_of_shard = [&](int other) {
-      return fmt::format("{}{:0{}}{}", before, other, digits[0] == '0' ? digits.size() : 1, after);
-    };
-    const bool from_zero = !counted_shard || names.contains(name_of_shard(0));
-    for (const int other : {number - 1, number + 1}) {
-      const bool promised = other >= (from_zero ? 0 : 1) && (other < number || other < total + (from_zero ? 0 : 1));
-      // Only the first rank of a node may write its random state there, and ranks may be padded to two digits.
-      const bool excused = before.ends_with("rng_state_") || (before.ends_with("mp_rank_") && number >= 10);
-      if (promised && !excused && !names.contains(name_of_shard(other)))
-        return fault(Flaw::missing, "{} is missing", printable(name_of_shard(other)));
+    if (!contains_any(file.name, {"-of-", "_rank_"})) continue;
+    for (const RE2* const form : {&of_total, &of_zero, &of_model}) {
+      std::string before;
+      std::string digits;
+      std::string after;
+      std::string total;
+      if (!RE2::FullMatch(file.name, *form, &before, &digits, &after, &total)) continue;
+      const auto name_of_shard = [&](std::int64_t other) {
+        return fmt::format("{}{:0{}}{}", before, other, form == &of_zero ? 1 : digits.size(), after);
+      };
+      const std::int64_t number = *parse_integer(digits);
+      const std::int64_t first = form != &of_total || names.contains(name_of_shard(0)) ? 0 : 1;
+      const std::int64_t count = form == &of_zero ? facts.data_parallel_ranks : parse_integer(total).value_or(0);
+      for (const std::int64_t other : {number - 1, number + 1}) {
+        if (other >= first && (other < number || other < first + count) && !names.contains(name_of_shard(other)))
+          return fault(Flaw::missing, "{} is missing", printable(name_of_shard(other)));
+      }
     }
   }
   return {};
 }
 
-// Megatron and DeepSpeed note the step in a file beside the folder once the folder is complete.
-Checked<> check_tracker(const Checkpoint& checkpoint) {
-  const std::string name = checkpoint.path.filename();
-  const bool is_megatron = name.starts_with("iter_");
-  if (!checkpoint.name || (!is_megatron && !name.starts_with("global_step"))) return {};
-  const Path tracker = checkpoint.path.parent_path() / (is_megatron ? "latest_checkpointed_iteration.txt" : "latest");
-  const std::string text = read_file(tracker, 256).value_or("");
-  const auto noted = parse_integer(trim(text.starts_with("global_step") ? text.substr(11) : text));
-  if (!noted || *noted >= checkpoint.name->step) return {};
-  return fault(Flaw::missing, "{} has not got past {}, so the save did not finish", tracker.filename().native(),
-               *noted);
-}
-
-Checked<> check_markers(const Checkpoint& checkpoint) {
-  const auto any = [&](auto predicate) {
-    return std::ranges::any_of(checkpoint.files, predicate, &CheckpointFile::name);
-  };
-  const bool is_orbax = checkpoint.has_file("_CHECKPOINT_METADATA") || checkpoint.has_file("commit_success.txt");
-  const bool has_weights = any([](const std::string& name) {
-    const bool is_model =
-        is_state_file(name) && (!names_training_state(name) || name.contains("model")) && name != "training_args.bin";
-    return is_model || name.ends_with(".metadata") || name.ends_with(".distcp") || name.contains(".data-0");
+std::string start_of(const Path& file) {
+  constexpr std::uint64_t most = 4096;
+  std::string text;
+  std::ignore = with_file(file, [&](const FileSpan& span) {
+    text = span.read(0, std::min(span.size(), most)).value_or("");
+    return Checked<>{};
   });
-  if (checkpoint.files.empty()) return fault(Flaw::missing, "it is empty");
-  if (is_orbax && checkpoint.files.size() == 1) return fault(Flaw::missing, "it holds no arrays");
-  if (!is_orbax && any([](const std::string& name) { return name.contains("ocdbt") || name.ends_with(".zarray"); }) &&
-      !checkpoint.has_file("metadata.json")) {
-    return fault(Flaw::missing, "_CHECKPOINT_METADATA is missing");
-  }
-  if (!has_weights && !is_orbax && !checkpoint.has_file("metadata.json"))
-    return fault(Flaw::missing, "it holds no weights");
-
-  const bool is_trainer =
-      checkpoint.name && (checkpoint.has_file("training_args.bin") ||
-                          (checkpoint.has_file("config.json") && checkpoint.has_file("optimizer.pt") &&
-                           checkpoint.has_file("scheduler.pt")));
-  if (is_trainer && !checkpoint.has_file("trainer_state.json"))
-    return fault(Flaw::missing, "trainer_state.json, which is written last, is missing");
-  const bool is_sharded =
-      any([](const std::string& name) { return name.starts_with("model-00001-of-") && !name.contains("-of-00001"); });
-  if (is_sharded && checkpoint.has_file("config.json") && !checkpoint.has_file("model.safetensors.index.json")) {
-    return fault(Flaw::missing, "model.safetensors.index.json is missing");
-  }
-  return check_tracker(checkpoint);
+  return text;
 }
 
-Checked<> check_one_file(const CheckpointFile& file, const Inspection& inspection, Facts& facts) {
+Checked<> check_convention(const Checkpoint& checkpoint, const Convention& row, Facts& facts) {
+  if (!row.step_file.empty()) {
+    const std::string text = start_of(Path{checkpoint.path} / row.step_file);
+    const std::size_t key = text.find(fmt::format("\"{}\": ", row.step_key));
+    if (key != std::string::npos) facts.step = std::strtoll(&text[key + row.step_key.size() + 4], nullptr, 10);
+  }
+  if (row.marker.empty()) return {};
+  const std::string_view usual = row.example.substr(row.example.rfind(' ') + 1);
+  bool has_marker = false;
+  for (const CheckpointFile& file : checkpoint.files) {
+    if (!matches(row.marker, file.name)) continue;
+    has_marker = true;
+    if (row.unfinished.empty() || !matches(row.unfinished, start_of(checkpoint.path_of(file)))) {
+      facts.is_committed = true;
+      return {};
+    }
+  }
+  return has_marker ? fault(Flaw::missing, "{} says that the save has not finished", usual)
+                    : fault(Flaw::missing, "{}, which is written last, is missing", usual);
+}
+
+Checked<> check_tracker(const Checkpoint& checkpoint, Facts& facts) {
+  const auto state = tracker_of(checkpoint);
+  if (state && state->step < checkpoint.name->step)
+    return fault(Flaw::missing, "{} has not got past {}, so the save did not finish", state->tracker.file, state->step);
+  facts.is_committed |= state && state->step == checkpoint.name->step;
+  return {};
+}
+
+Checked<> check_folder(const Checkpoint& checkpoint, Facts& facts) {
+  const auto any = [&](auto predicate) {
+    return std::ranges::any_of(checkpoint.files, predicate, &CheckpointFile::last_part);
+  };
+  if (checkpoint.files.empty()) return fault(Flaw::missing, "it is empty");
+  for (const Convention* const row : checkpoint.conventions()) {
+    if (auto checked = check_convention(checkpoint, *row, facts); !checked) return checked;
+  }
+  const bool has_weights = any([](std::string_view name) {
+    const bool is_model = is_state_file(name) && !is_companion(name) && name != "training_args.bin";
+    return is_model || name.ends_with(".distcp") || name.contains(".data-0");
+  });
+  // Some frameworks keep their arrays in files that have no extension.
+  const bool has_arrays = (facts.is_committed || checkpoint.has_file("metadata.json")) &&
+                          std::ranges::any_of(checkpoint.files, [](const CheckpointFile& file) {
+                            return file.name.contains('/') || file.name.contains("ocdbt");
+                          });
+  if (!has_weights && !has_arrays) return fault(Flaw::missing, "it holds no weights");
+  const bool is_sharded =
+      any([](std::string_view name) { return name.starts_with("model-00001-of-") && !name.contains("-of-00001"); });
+  if (is_sharded && checkpoint.has_file("config.json") && !checkpoint.has_file("model.safetensors.index.json"))
+    return fault(Flaw::missing, "model.safetensors.index.json is missing");
+  return check_tracker(checkpoint, facts);
+}
+
+Checked<> check_one_file(const Checkpoint& checkpoint, const CheckpointFile& file, const Inspection& inspection,
+                         Facts& facts) {
   // A resume needs no results of an evaluation, whole or not.
+  const std::string_view name = file.last_part();
   const bool is_needed_json =
-      file.path.extension() == ".json" &&
-      contains_any(file.path.filename().native(), {"config", "state", "index", "metadata", "tokenizer"});
-  if (!is_state_file(file.path) && !is_needed_json) return {};
-  const bool was_unchecked = facts.unchecked.has_value();
+      name.ends_with(".json") &&
+      (is_shard_index(name) || contains_any(name, {"config", "state", "metadata", "tokenizer"}));
+  if (!is_state_file(name) && !is_needed_json) return {};
+  const Path path = checkpoint.path_of(file);
   const std::optional<std::string> earlier = std::exchange(facts.unchecked, std::nullopt);
-  auto checked =
-      about(file.name,
-            with_file(file.path, [&](const FileSpan& span) { return check_file(file.path, span, inspection, facts); }));
+  auto checked = about(
+      file.name, with_file(path, [&](const FileSpan& span) { return check_file(path, span, inspection, facts); }));
   if (facts.unchecked) facts.unchecked = printable(file.name) + " " + *facts.unchecked;
-  if (was_unchecked) facts.unchecked = earlier;
-  if (checked && file.name.ends_with(".index.json")) return check_shard_index(file);
-  return checked;
+  if (earlier) facts.unchecked = earlier;
+  return checked && is_shard_index(name) ? check_shard_index(path, file) : checked;
 }
 
 }  // namespace
@@ -165,14 +172,14 @@ Checked<> check_layout(const Checkpoint& checkpoint, const Inspection& inspectio
   if (checkpoint.name && checkpoint.name->temporary) return fault(Flaw::missing, "it still has its temporary name");
   if (checkpoint.files.empty() && !checkpoint.is_folder) return fault(Flaw::missing, "it is gone");
   facts.has_optimizer = std::ranges::any_of(checkpoint.files, [&](const CheckpointFile& file) {
-    return (checkpoint.is_folder || file.path != checkpoint.path) && names_optimizer(file.name);
+    return file.name != checkpoint.filename() && names_optimizer(file.name);
   });
   for (const CheckpointFile& file : checkpoint.files) {
-    if (auto checked = check_one_file(file, inspection, facts); !checked) return checked;
+    if (auto checked = check_one_file(checkpoint, file, inspection, facts); !checked) return checked;
   }
   if (!checkpoint.is_folder) return {};
-  if (auto checked = check_markers(checkpoint); !checked) return checked;
-  if (auto checked = check_numbered_shards(checkpoint); !checked) return checked;
+  if (auto checked = check_folder(checkpoint, facts); !checked) return checked;
+  if (auto checked = check_numbered_shards(checkpoint, facts); !checked) return checked;
   return check_distributed(checkpoint, inspection, facts);
 }
 

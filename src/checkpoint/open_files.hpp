@@ -1,11 +1,11 @@
 #pragma once
 
-#include <set>
+#include <map>
 #include <string>
 
 namespace trainsitter {
 
-// The real paths of the files that any process we can see has open for writing.
-std::set<std::string> files_open_for_writing();
+// By any process on this machine that we may look into, with the pid of one that has it so.
+std::map<std::string, int> files_open_for_writing();
 
 }  // namespace trainsitter

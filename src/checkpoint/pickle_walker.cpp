@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_map>
+#include <deque>
 
 namespace trainsitter {
 namespace {
@@ -24,6 +24,12 @@ class PickleWalker {
 
  private:
   using Kind = PickleValue::Kind;
+
+  struct Memo {
+    std::string_view text;
+    std::uint32_t place;
+    Kind kind;
+  };
 
   std::string_view take(std::uint64_t count) {
     failed_ |= count > rest_.size();
@@ -129,20 +135,21 @@ class PickleWalker {
   }
   // clang-format on
 
+  // Names are what is used again. Tuples would take most of the memory.
   bool remember(std::uint64_t place) {
-    constexpr std::size_t most = 1 << 18;
+    constexpr std::size_t most = 1 << 22;
     if (stack_.empty()) return false;
     const PickleValue& top = stack_.back();
-    // Names are what is used again. Tuples would take most of the memory.
-    if ((top.kind == Kind::text || top.kind == Kind::global) && memo_.size() < most)
-      memo_[place] = {top.kind, top.text};
+    const bool is_next = memo_.empty() || place > memo_.back().place;
+    if ((top.kind == Kind::text || top.kind == Kind::global) && is_next && memo_.size() < most)
+      memo_.push_back({top.text, static_cast<std::uint32_t>(place), top.kind});
     return true;
   }
 
   bool recall(std::uint64_t place) {
-    const auto found = memo_.find(place);
-    return push(found == memo_.end() ? PickleValue{}
-                                     : PickleValue{.kind = found->second.first, .text = found->second.second});
+    const auto found = std::ranges::lower_bound(memo_, place, {}, &Memo::place);
+    return push(found == memo_.end() || found->place != place ? PickleValue{}
+                                                              : PickleValue{.kind = found->kind, .text = found->text});
   }
 
   bool push_tuple(std::vector<PickleValue> items) {
@@ -185,7 +192,7 @@ class PickleWalker {
   bool failed_ = false;
   std::vector<PickleValue> stack_;
   std::vector<std::size_t> marks_;
-  std::unordered_map<std::uint64_t, std::pair<Kind, std::string_view>> memo_;
+  std::deque<Memo> memo_;  // By rising place, as picklers number them.
   std::uint64_t memoised_ = 0;
   std::size_t persistent_ids_ = 0;
 };

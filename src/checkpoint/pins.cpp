@@ -1,7 +1,11 @@
 #include "checkpoint/pins.hpp"
 
+#include <cmath>
+#include <set>
+
 #include "base/text.hpp"
-#include "checkpoint/file_check.hpp"
+#include "checkpoint/choice.hpp"
+#include "checkpoint/file_names.hpp"
 #include "checkpoint/layout_check.hpp"
 
 namespace trainsitter {
@@ -9,75 +13,84 @@ namespace {
 
 class PinFinder {
  public:
-  PinFinder(const Shelf& shelf, std::size_t series) : shelf_{shelf} {
-    for (const Shelf::Place place : shelf.places_in(series)) members_.push_back(&shelf.at(place));
+  PinFinder(const CheckpointIndex& index, std::span<const CheckpointPlace> series) : index_{index}, places_{series} {
+    for (const CheckpointPlace place : series) members_.push_back(&index.at(place));
   }
 
   std::map<std::string, std::string> run() && {
     pin_the_best();
     // Markers and links may stand in any folder from the series' own up to the one being pruned.
-    for (Path folder = members_.front()->checkpoint.path.parent_path();; folder = folder.parent_path()) {
+    for (Path folder = members_.front()->folder();; folder = folder.parent_path()) {
       for (const auto& entry : list_folder_or_nothing(folder)) pin_by_entry(entry, true);
-      if (folder == shelf_.path() || !folder.has_relative_path()) break;
+      if (folder == index_.path() || !folder.has_relative_path()) break;
     }
-    for (const Shelf::Place place : shelf_.places()) {
-      for (const CheckpointFile& file : shelf_.at(place).checkpoint.files) {
-        if (file.is_link) pin_link_target(file.path, &shelf_.at(place));
+    for (const CheckpointPlace place : index_.places(Standing::foreign)) {
+      const Checkpoint& other = index_.at(place);
+      for (const CheckpointFile& file : other.files) {
+        if (file.is_link) pin_link_target(other.path_of(file), &other);
       }
     }
-    const bool is_data = std::ranges::all_of(members_, &Inspected::may_be_data);
-    for (const Inspected* member : members_) {
-      if (!member->checkpoint.is_recognised())
-        pin(*member, member->checkpoint.is_link ? "a link" : "not surely a checkpoint");
-      if (is_data) pin(*member, "not surely a checkpoint");
-      if (!member->outcome && member->outcome.error().flaw == Flaw::unreadable) pin(*member, "could not be read");
+    const bool is_unknown = purpose_of(index_, places_[0].series) == Purpose::unknown || are_shards();
+    for (const CheckpointPlace place : places_) {
+      const Checked<>& outcome = index_.examined(place).outcome;
+      if (is_unknown || !is_recognised(index_.at(place))) pin(index_.at(place), "not surely a checkpoint");
+      if (!outcome && outcome.error().flaw == Flaw::unreadable) pin(index_.at(place), "could not be read");
     }
     return std::move(pins_);
   }
 
  private:
-  void pin(const Inspected& member, const std::string& reason) { pins_.emplace(member.checkpoint.path, reason); }
+  void pin(const Checkpoint& member, const std::string& reason) { pins_.emplace(member.path, reason); }
 
   void pin_named(std::string_view name, const std::string& reason) {
-    for (const Inspected* member : members_) {
-      const Checkpoint& checkpoint = member->checkpoint;
-      if (checkpoint.path.filename() == name || checkpoint.path.stem() == name ||
-          parse_integer(name) == checkpoint.name->step)
+    for (const Checkpoint* member : members_) {
+      const std::string_view own = member->filename();
+      if (own == name || own.substr(0, own.rfind('.')) == name || parse_integer(name) == member->name->step)
         pin(*member, reason);
     }
   }
 
-  void pin_the_best() {
-    const Inspected* const latest = std::ranges::max(
-        members_, {}, [](const Inspected* m) { return std::pair{m->outcome.has_value(), m->checkpoint.written}; });
-    const Inspected* const highest = std::ranges::max(
-        members_, {}, [](const Inspected* m) { return std::pair{m->outcome.has_value(), m->checkpoint.name->step}; });
-    for (const Inspected* member : {latest, highest, members_.back()}) {
-      if (const auto best = best_in_trainer_state(member->checkpoint.path / "trainer_state.json"))
-        pin_named(*best, "the best");
-      for (const std::string& best : member->facts.best_names) pin_named(best, "the best");
+  // Saves of one model hold the same tensors, and its shards different ones.
+  bool are_shards() const {
+    std::set<std::size_t> kinds;
+    std::size_t known = 0;
+    for (const CheckpointPlace place : places_) {
+      const std::size_t names = index_.examined(place).facts.tensor_names;
+      known += names != 0 ? 1 : 0;
+      if (names != 0) kinds.insert(names);
     }
-    for (const Shelf::Place place : shelf_.places()) {
-      if (shelf_.at(place).checkpoint.name) continue;
-      for (const std::string& best : shelf_.at(place).facts.best_names) pin_named(best, "the best");
-    }
+    return members_[0]->name->is_bare && kinds.size() > 1 && 2 * kinds.size() > known;
+  }
 
-    const std::string series = lowercase(latest->checkpoint.name->series);
-    for (const Inspected* member : members_) {
-      if (contains_any(series, {"best", "final"})) pin(*member, "named as the best or final one");
+  void pin_the_best() {
+    const auto is_sound = [&](CheckpointPlace place) { return index_.examined(place).outcome.has_value(); };
+    std::vector<CheckpointPlace> witnesses{
+        std::ranges::max(places_, {}, [&](auto one) { return std::pair{is_sound(one), index_.at(one).written}; }),
+        std::ranges::max(places_, {}, [&](auto one) { return std::pair{is_sound(one), one.at}; }), places_.back()};
+    const CheckpointName& name = *index_.at(witnesses[0]).name;
+    for (const CheckpointPlace place : index_.places(Standing::foreign)) {
+      if (!index_.at(place).name && index_.at(place).folder() == members_[0]->folder()) witnesses.push_back(place);
     }
-    for (std::size_t figure = 0; figure < latest->checkpoint.name->metrics.size(); ++figure)
-      pin_by_figure(latest->checkpoint.name->metrics[figure].first, figure);
+    for (const CheckpointPlace place : witnesses) {
+      if (const auto best = best_in_trainer_state(Path{index_.at(place).path} / "trainer_state.json"))
+        pin_named(*best, "the best");
+      for (const std::string& best : index_.examined(place).facts.best_names) pin_named(best, "the best");
+    }
+    for (const Checkpoint* member : members_) {
+      if (contains_any(lowercase(name.series), {"best", "final"})) pin(*member, "named as the best or final one");
+    }
+    for (std::size_t figure = 0; figure < name.metrics.size(); ++figure)
+      pin_by_figure(name.metrics[figure].first, figure);
   }
 
   // Both extremes stay, unless the name says which is better.
   void pin_by_figure(std::string_view word, std::size_t figure) {
-    const auto value_of = [&](const Inspected* member) {
-      const auto& metrics = member->checkpoint.name->metrics;
+    const auto value_of = [&](const Checkpoint* member) {
+      const auto& metrics = member->name->metrics;
       return figure < metrics.size() ? metrics[figure].second : 0;
     };
-    std::vector<const Inspected*> scored = members_;
-    std::erase_if(scored, [&](const Inspected* member) { return !std::isfinite(value_of(member)); });
+    std::vector<const Checkpoint*> scored = members_;
+    std::erase_if(scored, [&](const Checkpoint* member) { return !std::isfinite(value_of(member)); });
     if (scored.empty()) return;
     const auto [lowest, greatest] = std::ranges::minmax(scored, {}, value_of);
     if (!is_one_of(word, {"acc", "accuracy", "auc", "iou", "miou", "map", "bleu", "dice", "psnr", "reward"}))
@@ -104,29 +117,28 @@ class PinFinder {
     }
   }
 
-  void pin_link_target(const Path& link, const Inspected* owner) {
+  void pin_link_target(const Path& link, const Checkpoint* owner) {
     std::error_code ignored;
     const std::string target = std::filesystem::weakly_canonical(link, ignored).native() + "/";
-    for (const Inspected* member : members_) {
-      std::vector<Path> parts = member->checkpoint.companions;
-      parts.push_back(member->checkpoint.path);
+    for (const Checkpoint* member : members_) {
       const auto holds_target = [&](const Path& part) {
         return target.starts_with(std::filesystem::weakly_canonical(part, ignored).native() + "/");
       };
-      if (member != owner && std::ranges::any_of(parts, holds_target))
+      if (member != owner && std::ranges::any_of(member->parts(), holds_target))
         pin(*member, fmt::format("{} links to it", printable(link.filename().native())));
     }
   }
 
-  const Shelf& shelf_;
-  std::vector<const Inspected*> members_;
+  const CheckpointIndex& index_;
+  std::span<const CheckpointPlace> places_;
+  std::vector<const Checkpoint*> members_;
   std::map<std::string, std::string> pins_;
 };
 
 }  // namespace
 
-std::map<std::string, std::string> find_pins(const Shelf& shelf, std::size_t series) {
-  return PinFinder{shelf, series}.run();
+std::map<std::string, std::string> find_pins(const CheckpointIndex& index, std::span<const CheckpointPlace> series) {
+  return PinFinder{index, series}.run();
 }
 
 }  // namespace trainsitter

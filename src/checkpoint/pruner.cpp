@@ -2,49 +2,24 @@
 
 #include <sys/file.h>
 
+#include <ranges>
+
 #include "base/text.hpp"
 #include "checkpoint/pins.hpp"
-#include "checkpoint/recency.hpp"
 
 namespace trainsitter {
 namespace {
 
-// The good checkpoints that the others may go for: the newest, and the newest intact, by step and of the current run.
-std::vector<std::size_t> anchors_of(std::span<const CheckpointReport> series) {
-  const std::vector<bool> leftover = find_leftovers(series);
-  std::vector<std::size_t> anchors;
-  for (const bool only_current : {false, true}) {
-    for (const bool only_intact : {false, true}) {
-      for (std::size_t at = series.size(); at-- > 0;) {
-        if (!series[at].good || (only_current && leftover[at]) ||
-            (only_intact && series[at].state != CheckpointState::intact))
-          continue;
-        anchors.push_back(at);
-        break;
-      }
-    }
-  }
-  return anchors;
-}
-
-// A link's target is not ours to rely on.
-std::vector<Shelf::Place> own_places(const Shelf& shelf, std::size_t series) {
-  std::vector<Shelf::Place> places = shelf.places_in(series);
-  std::erase_if(places, [&](Shelf::Place place) {
-    return shelf.at(place).checkpoint.is_link || !shelf.at(place).checkpoint.name;
-  });
-  return places;
-}
+// accelerate raises on an entry without digits, and takes the first number in a name for its order.
+constexpr std::string_view deleting_prefix = ".trainsitter-deleting-";
 
 // The rename takes it out of sight at once, so that a half-deleted checkpoint never has a valid name.
 Result<> remove_checkpoint(const Checkpoint& checkpoint) {
-  std::vector<Path> parts{checkpoint.path};
-  parts.insert(parts.end(), checkpoint.companions.begin(), checkpoint.companions.end());
-  for (const Path& part : parts) {
-    const Path hidden = part.parent_path() /
-                        fmt::format("{}{}-{}", deleting_prefix, ::getpid(), part.filename().native().substr(0, 200));
+  for (const Path& part : checkpoint.parts()) {
+    const Path hidden =
+        checkpoint.folder() / fmt::format("{}{}", deleting_prefix, part.filename().native().substr(0, 200));
     if (::rename(part.c_str(), hidden.c_str()) != 0) return fail_system("delete", part.native());
-    if (const auto folder = open_file(part.parent_path(), O_RDONLY | O_DIRECTORY)) ::fsync(folder->get());
+    if (const auto folder = open_file(checkpoint.folder(), O_RDONLY | O_DIRECTORY)) ::fsync(folder->get());
     std::error_code error;
     std::filesystem::remove_all(hidden, error);
     if (error) return fail_system("delete", hidden.native(), error.value());
@@ -53,52 +28,89 @@ Result<> remove_checkpoint(const Checkpoint& checkpoint) {
 }
 
 void finish_earlier_deletions(const Path& folder) {
-  for (const auto& entry : list_folder_or_nothing(folder)) {
+  for (const FolderEntry& entry : entries_of(folder).value_or(std::vector<FolderEntry>{})) {
     std::error_code ignored;
-    if (entry.path().filename().native().starts_with(deleting_prefix))
-      std::filesystem::remove_all(entry.path(), ignored);
+    if (entry.name.starts_with(deleting_prefix)) std::filesystem::remove_all(folder / entry.name, ignored);
   }
 }
 
 bool is_unchanged(const Checkpoint& checkpoint) { return relisted(checkpoint).files == checkpoint.files; }
 
-void prune_series(Shelf& shelf, std::size_t series, const PruneRules& rules, const Inspection& inspection, bool deletes,
-                  PruneResult& result) {
-  const std::vector<Shelf::Place> places = own_places(shelf, series);
-  if (places.empty()) return;
-  std::vector<PruneDecision> plan;
-  std::vector<std::size_t> anchors;
-  while (true) {
-    const std::vector<CheckpointReport> reports = reports_of(shelf, places);
-    plan = plan_prune(reports, rules, find_pins(shelf, series), wall_now());
-    anchors = anchors_of(reports);
-    const auto unread =
-        std::ranges::find_if(anchors, [&](std::size_t at) { return shelf.at(places[at]).depth != Depth::contents; });
-    if (unread == anchors.end() || std::ranges::all_of(plan, &PruneDecision::keep)) break;
-    shelf.verify(places[*unread], {Depth::contents, inspection.on_read});
+class SeriesPruner {
+ public:
+  SeriesPruner(CheckpointIndex& index, std::size_t series, const PruneRequest& request)
+      : index_{index}, request_{request}, places_{index.places_in(series, Standing::own)} {
+    // A link's target is not ours to rely on.
+    std::erase_if(places_, [&](CheckpointPlace place) { return index.at(place).is_link || !index.at(place).name; });
   }
 
-  if (deletes) finish_earlier_deletions(shelf.at(places[0]).checkpoint.path.parent_path());
-  for (std::size_t at = 0; deletes && at < plan.size(); ++at) {
-    if (plan[at].keep) continue;
-    const Checkpoint& doomed = shelf.at(places[at]).checkpoint;
-    const bool holds = is_unchanged(doomed) && std::ranges::all_of(anchors, [&](std::size_t a) {
-                         return is_unchanged(shelf.at(places[a]).checkpoint);
-                       });
-    const auto removed = holds ? remove_checkpoint(doomed)
-                               : fail("{} was kept, since the checkpoints changed meanwhile", doomed.path.native());
-    plan[at].deleted = removed.has_value();
-    if (!removed && is_present(doomed.path)) result.troubles.push_back(printable(removed.error().message));
+  void run(const Inspection& inspection, PruneResult& result) {
+    if (places_.empty()) return;
+    const auto pins = find_pins(index_, places_);
+    PrunePlan plan;
+    for (bool has_read = true; std::exchange(has_read, false);) {
+      plan = make_plan(pins);
+      for (const std::size_t at : plan.relied_on) {
+        has_read |= index_.examined(places_[at]).depth != Depth::contents;
+        index_.verify(places_[at], {Depth::contents, inspection.on_read});
+      }
+    }
+    if (request_.may_delete()) carry_out(plan, result);
+    result.decisions.insert(result.decisions.end(), plan.decisions.begin(), plan.decisions.end());
   }
-  result.decisions.insert(result.decisions.end(), plan.begin(), plan.end());
-}
+
+ private:
+  PrunePlan make_plan(const std::map<std::string, std::string>& pins) const {
+    std::vector<PruneCandidate> candidates;
+    for (std::size_t at = 0; at < places_.size(); ++at) {
+      const Checkpoint& checkpoint = index_.at(places_[at]);
+      const auto pin = pins.find(checkpoint.path);
+      candidates.push_back(
+          {index_.report(places_[at]),
+           at + 1 < places_.size() && index_.at(places_[at + 1]).name->order() == checkpoint.name->order(),
+           pin == pins.end() ? std::nullopt : std::optional{pin->second}});
+    }
+    std::vector<std::size_t> before_troubles;
+    for (const Onset& trouble : request_.troubles) {
+      const auto before = std::ranges::find_if(candidates | std::views::reverse, [&](const PruneCandidate& one) {
+        return one.report.good && trouble.comes_after(one.report);
+      });
+      if (before.base() == candidates.begin()) continue;
+      before->pin = "the last from before trouble with the loss";
+      before_troubles.push_back(static_cast<std::size_t>(&*before - candidates.data()));
+    }
+    PrunePlan plan = plan_prune(candidates, request_.rules, wall_now());
+    if (!plan.relied_on.empty()) plan.relied_on.insert(before_troubles.begin(), before_troubles.end());
+    return plan;
+  }
+
+  void carry_out(PrunePlan& plan, PruneResult& result) const {
+    finish_earlier_deletions(index_.at(places_[0]).folder());
+    for (std::size_t at = 0; at < places_.size(); ++at) {
+      if (plan.decisions[at].keep) continue;
+      if (!request_.may_delete()) return;
+      const Checkpoint& doomed = index_.at(places_[at]);
+      const bool holds = is_unchanged(doomed) && std::ranges::all_of(plan.relied_on, [&](std::size_t other) {
+                           return plan.decisions[other].deleted || is_unchanged(index_.at(places_[other]));
+                         });
+      const auto removed =
+          holds ? remove_checkpoint(doomed) : fail("{} was kept, since the checkpoints changed meanwhile", doomed.path);
+      plan.decisions[at].deleted = removed.has_value();
+      if (!removed && is_present(doomed.path)) result.troubles.push_back(printable(removed.error().message));
+    }
+  }
+
+  CheckpointIndex& index_;
+  const PruneRequest& request_;
+  std::vector<CheckpointPlace> places_;
+};
 
 }  // namespace
 
-PruneResult prune(Shelf& shelf, const PruneRules& rules, const Inspection& inspection, bool deletes) {
+PruneResult prune(CheckpointIndex& index, const PruneRequest& request, const Inspection& inspection) {
   PruneResult result;
-  for (std::size_t series = 0; series < shelf.series_count(); ++series)
-    prune_series(shelf, series, rules, inspection, deletes, result);
+  for (std::size_t series = 0; series < index.series_count(); ++series)
+    SeriesPruner{index, series, request}.run(inspection, result);
   return result;
 }
 

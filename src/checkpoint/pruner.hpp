@@ -1,18 +1,26 @@
 #pragma once
 
+#include "checkpoint/checkpoint_index.hpp"
 #include "checkpoint/prune_plan.hpp"
-#include "checkpoint/shelf.hpp"
+#include "model/job_control.hpp"
 
 namespace trainsitter {
+
+struct PruneRequest {
+  PruneRules rules;
+  std::vector<Onset> troubles;  // The newest good one from before each stays.
+  // Asked before each deletion.
+  std::function<bool()> may_delete = [] { return false; };
+};
 
 struct PruneResult {
   std::vector<PruneDecision> decisions;
   std::vector<std::string> troubles;  // Deletions that failed or were called off.
 };
 
-// Plans for each series on a scanned shelf, reading the whole of the newest checkpoint that the plan relies on.
-// With `deletes`, it carries the plan out.
-PruneResult prune(Shelf& shelf, const PruneRules& rules, const Inspection& inspection, bool deletes);
+// Plans for the own checkpoints of each series in a scanned index, and reads the whole of each that the plan relies on
+// before it deletes any.
+PruneResult prune(CheckpointIndex& index, const PruneRequest& request, const Inspection& inspection);
 
 // Waits until no other trainsitter is changing the folder. Where the file system has no locks, each deletion is still
 // safe alone.

@@ -2,6 +2,7 @@
 
 #include "base/little_endian.hpp"
 #include "base/units.hpp"
+#include "checkpoint/tensor_names.hpp"
 #include "model/json.hpp"
 
 namespace trainsitter {
@@ -12,8 +13,8 @@ constexpr std::uint64_t max_header_bytes = 100'000'000;  // The format's own lim
 FloatFormat safetensors_format(std::string_view type) {
   using enum FloatFormat;
   constexpr std::pair<std::string_view, FloatFormat> formats[] = {
-      {"F32", single}, {"BF16", bfloat16}, {"F16", half},    {"F64", wide},
-      {"C64", single}, {"F8_E4M3", e4m3},  {"F8_E5M2", e5m2}};
+      {"F32", single},   {"BF16", bfloat16}, {"F16", half},         {"F64", wide},        {"C64", single},
+      {"F8_E4M3", e4m3}, {"F8_E5M2", e5m2},  {"F8_E4M3FNUZ", fnuz}, {"F8_E5M2FNUZ", fnuz}};
   const auto* const found = std::ranges::find(formats, type, &std::pair<std::string_view, FloatFormat>::first);
   return found == std::end(formats) ? none : found->second;
 }
@@ -114,6 +115,7 @@ Checked<> check_safetensors(const FileSpan& file, const Inspection& inspection, 
   facts.verified = true;
   facts.has_parameters |=
       std::ranges::any_of(*tensors, [](const auto& entry) { return entry.first.ends_with("weight"); });
+  for (const auto& [name, tensor] : *tensors) facts.tensor_names += StringHash{}(name);
   if (inspection.depth == Depth::structure) return {};
   for (const auto* entry : in_file_order(*tensors)) {
     const auto& [name, tensor] = *entry;
@@ -121,7 +123,7 @@ Checked<> check_safetensors(const FileSpan& file, const Inspection& inspection, 
     FloatScan scan{tensors->contains(name + ".absmax") ? FloatFormat::none : tensor.format};
     const FileSpan data = file.part(tensor.begin, tensor.end - tensor.begin);
     if (auto whole = data.stream(inspection, [&](std::string_view piece) { scan.take(piece); }); !whole) return whole;
-    if (auto finite = scan.judge(name, true, facts); !finite) return finite;
+    if (auto finite = scan.judge(name, !is_score(name), facts); !finite) return finite;
   }
   return {};
 }

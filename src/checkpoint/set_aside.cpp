@@ -1,42 +1,49 @@
 #include "checkpoint/set_aside.hpp"
 
-#include "base/text.hpp"
-
 namespace trainsitter {
+namespace {
 
-Result<Path> set_aside(const Checkpoint& checkpoint) {
-  const Path folder = checkpoint.path.parent_path() / ".set-aside";
+Result<Path> move_into(const Path& folder, const Path& part) {
   std::error_code ignored;
-  std::filesystem::create_directory(folder, ignored);
-  std::vector<Path> parts = checkpoint.companions;
-  parts.push_back(checkpoint.path);
+  std::filesystem::create_directories(folder, ignored);
+  // The ending hides it from a search through subfolders for "*.pt".
   Path target;
-  for (const Path& part : parts) {
-    // The ending hides it from a search through subfolders for "*.pt".
-    int number = 0;
-    do {
-      target = folder / fmt::format("{}.{}", part.filename().native(), ++number);
-    } while (std::filesystem::exists(std::filesystem::symlink_status(target, ignored)));
-    if (::rename(part.c_str(), target.c_str()) != 0) return fail_system("move aside", part.native());
-  }
-  return target;
+  int number = 0;
+  do {
+    target = folder / fmt::format("{}.{}", part.filename().native(), ++number);
+  } while (std::filesystem::exists(std::filesystem::symlink_status(target, ignored)));
+  if (::rename(part.c_str(), target.c_str()) == 0) return target;
+  auto failure = fail_system("move aside", part.native());
+  ::rmdir(folder.c_str());
+  if (folder.parent_path().extension() == ".trainsitter") ::rmdir(folder.parent_path().c_str());
+  return failure;
 }
 
-void point_trackers_at(const Checkpoint& checkpoint) {
-  const Path folder = checkpoint.path.parent_path();
-  const std::string name = checkpoint.path.filename();
-  const auto content = [&](const char* tracker) {
-    return std::string{trim(read_file(folder / tracker, 256).value_or(""))};
-  };
-  if (const std::string tag = content("latest");
-      tag.starts_with("global_step") && name.starts_with("global_step") && !is_present(folder / tag)) {
-    std::ignore = replace_file(folder / "latest", name);
+}  // namespace
+
+std::vector<Path> storage_for(const Path& series_folder, const Path& run_folder) {
+  const Path real = real_path(series_folder);
+  std::vector<Path> places;
+  if (!run_folder.empty()) places.push_back(run_folder);
+  places.push_back(real.parent_path() / fmt::format(".{}.trainsitter", real.filename().native()));
+  return places;
+}
+
+Result<Path> set_aside(const Checkpoint& checkpoint, const Path& run_folder) {
+  std::vector<Path> places = storage_for(checkpoint.folder(), run_folder);
+  // Nothing can be moved out of a folder that is a file system of its own.
+  places.push_back(checkpoint.folder());
+  const std::vector<Path> parts = checkpoint.parts();
+  Result<Path> moved;
+  for (const Path& place : places) {
+    moved = move_into(place / ".set-aside", parts[0]);
+    if (!moved) continue;
+    for (const Path& companion : std::span{parts}.subspan(1)) {
+      if (auto also = move_into(place / ".set-aside", companion); !also && is_present(companion)) return also;
+    }
+    break;
   }
-  constexpr const char* megatron = "latest_checkpointed_iteration.txt";
-  if (const auto step = parse_integer(content(megatron));
-      step && name.starts_with("iter_") && !is_present(folder / fmt::format("iter_{:07}", *step))) {
-    std::ignore = replace_file(folder / megatron, std::to_string(checkpoint.name->step));
-  }
+  return moved;
 }
 
 }  // namespace trainsitter

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "checkpoint/discovery.hpp"
+#include "checkpoint/checkpoint.hpp"
 
 namespace trainsitter {
 
-// Moves a checkpoint into a hidden folder beside it, overwriting nothing. Returns where it went.
-Result<Path> set_aside(const Checkpoint& checkpoint);
+// Where we may keep things for the series in a folder, best first: the run's folder, and a hidden one beside the
+// series'. Frameworks list their own folder, and some raise on what they do not expect.
+std::vector<Path> storage_for(const Path& series_folder, const Path& run_folder);
 
-// Megatron and DeepSpeed resume from what their tracker file names. If that is gone, it is made to name this one.
-void point_trackers_at(const Checkpoint& checkpoint);
+// Moves a checkpoint out of the job's way, overwriting nothing. Returns where it went.
+Result<Path> set_aside(const Checkpoint& checkpoint, const Path& run_folder);
 
 }  // namespace trainsitter

@@ -1,127 +1,99 @@
 #include "checkpoint/siblings.hpp"
 
-#include <map>
-#include <set>
-
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "base/window.hpp"
-#include "checkpoint/file_check.hpp"
+#include "checkpoint/file_names.hpp"
 
 namespace trainsitter {
 namespace {
 
-// The nearest in time, since a run's files change with its settings.
-std::vector<const Inspected*> witnesses_for(std::span<const Inspected> series, std::size_t index) {
-  constexpr std::size_t most = 4;
-  std::vector<const Inspected*> witnesses;
-  for (const Inspected& other : series) {
-    const bool alike =
-        other.facts.has_optimizer == series[index].facts.has_optimizer || !series[index].facts.has_optimizer;
-    if (&other != &series[index] && other.outcome && alike) witnesses.push_back(&other);
+using Sizes = std::map<std::string, std::uint64_t>;
+
+// The nearest that are sound, and are the same run's if this one is.
+std::vector<CheckpointPlace> neighbours(const CheckpointIndex& index, CheckpointPlace place, int direction,
+                                        std::size_t most) {
+  std::vector<CheckpointPlace> found;
+  for (std::size_t distance = 1; distance <= 2 * most && found.size() < most; ++distance) {
+    const CheckpointPlace other{place.series, direction > 0 ? place.at + distance : place.at - distance};
+    if (other.at >= index.size_of(place.series)) break;
+    if (index.standing(other) >= std::min(index.standing(place), Standing::presumed) && index.examined(other).outcome)
+      found.push_back(other);
   }
-  const auto distance = [&](const Inspected* other) {
-    return std::pair{std::round(abs(other->checkpoint.written - series[index].checkpoint.written).count()),
-                     std::abs(other - &series[index])};
-  };
-  const std::size_t kept = std::min(most, witnesses.size());
-  std::ranges::partial_sort(witnesses, witnesses.begin() + static_cast<std::ptrdiff_t>(kept), {}, distance);
-  witnesses.resize(kept);
-  return witnesses;
+  return found;
+}
+
+// Some jobs save it only every few times.
+bool lacks_optimizer(const CheckpointIndex& index, CheckpointPlace place) {
+  const auto has_it = [&](CheckpointPlace one) { return index.examined(one).facts.has_optimizer; };
+  if (has_it(place)) return false;
+  const std::vector<CheckpointPlace> before = neighbours(index, place, -1, 24);
+  const auto last = std::ranges::find_if(before, has_it);
+  if (last == before.end()) return std::ranges::any_of(neighbours(index, place, 1, 4), has_it);
+  const auto one_more = std::find_if(last + 1, before.end(), has_it);
+  return last - before.begin() < std::max<std::ptrdiff_t>(4, one_more == before.end() ? 0 : one_more - last);
+}
+
+std::string with_step_blanked(std::string_view name, std::int64_t step) {
+  std::string blanked;
+  for (std::size_t at = 0; at < name.size();) {
+    const std::size_t end = std::max(at + 1, std::min(name.find_first_not_of("0123456789", at), name.size()));
+    const std::string_view part = name.substr(at, end - at);
+    const bool is_rank = blanked.ends_with("rank") || blanked.ends_with("rank_");
+    blanked += is_digit(part[0]) && !is_rank && parse_integer(part) == step ? "#" : part;
+    at = end;
+  }
+  return blanked;
 }
 
 // What was added long after the save, such as an export, is no part of it.
-bool was_added_later(const CheckpointFile& file, const Checkpoint& checkpoint) {
-  return file.modified > checkpoint.written + Seconds{3600};
+Sizes vital_files_of(const Checkpoint& checkpoint) {
+  Sizes sizes;
+  for (const CheckpointFile& file : checkpoint.files) {
+    const bool is_vital = is_state_file(file.last_part()) || file.name.ends_with(".distcp");
+    if (is_vital && !names_random_state(file.name) && file.modified < checkpoint.written + Seconds{3600})
+      sizes[file.name == checkpoint.filename() ? "" : with_step_blanked(file.name, checkpoint.name->step)] = file.size;
+  }
+  return sizes;
 }
 
-std::uint64_t bytes_as_saved(const Checkpoint& checkpoint) {
+std::uint64_t total_of(const Sizes& sizes) {
   std::uint64_t sum = 0;
-  for (const CheckpointFile& file : checkpoint.files) sum += was_added_later(file, checkpoint) ? 0 : file.size;
+  for (const auto& [name, size] : sizes) sum += size;
   return sum;
 }
 
-// With the step blanked where it is named as one, as in "global_step500/".
-std::set<std::string> file_names_of(const Checkpoint& checkpoint, bool with_additions = true) {
-  std::set<std::string> names;
-  for (const CheckpointFile& file : checkpoint.files) {
-    std::vector<std::string> parts;
-    for (const std::string_view part : split(file.name, '/')) {
-      const auto parsed = parse_checkpoint_name(part, !file.name.ends_with(part));
-      const bool has_the_step = parsed && (parsed->step == checkpoint.name->step || part.starts_with("global_step"));
-      parts.emplace_back(has_the_step && !parsed->only_digits ? parsed->series : std::string{part});
-    }
-    if (file.path != checkpoint.path && (with_additions || !was_added_later(file, checkpoint)))
-      names.insert(join(parts, "/"));
-  }
-  return names;
-}
-
-bool is_vital(const std::string& name) {
-  return is_state_file(name) || name.ends_with(".distcp") ||
-         contains_any(name, {"config.json", "state.json", "index.json", "metadata", "METADATA"});
-}
-
-Checked<> compare_files(const Inspected& own, const std::vector<const Inspected*>& witnesses, const Inspected* next) {
-  std::map<std::string, std::size_t> holders;
-  for (const Inspected* witness : witnesses) {
-    for (const std::string& name : file_names_of(witness->checkpoint, false)) ++holders[name];
-  }
-  const std::set<std::string> has = file_names_of(own.checkpoint);
-  const std::set<std::string> next_has = next != nullptr ? file_names_of(next->checkpoint) : std::set<std::string>{};
-  for (const auto& [name, count] : holders) {
-    // Notes and samples come and go, so they need more witnesses.
-    const bool expected = is_vital(name) ? 2 * count > witnesses.size() : count == witnesses.size() && count > 1;
-    const bool left_out_on_purpose = !own.facts.has_optimizer && names_training_state(name);
-    const bool run_has_changed = next != nullptr && !next_has.contains(name) && !name.contains("rank");
-    // A sharded model may be cut differently from one save to the next, and its own index vouches for it.
-    const bool indexed = name.contains("-of-") || name.ends_with(".distcp");
-    if (expected && !has.contains(name) && !left_out_on_purpose && !run_has_changed && !indexed) {
-      return fault(Flaw::missing, "it lacks {}, which its siblings have", printable(name));
-    }
-  }
-  return {};
-}
-
-Checked<> compare_size(const Inspected& own, const std::vector<const Inspected*>& witnesses, const Inspected* next) {
-  std::vector<std::uint64_t> sizes;
-  for (const Inspected* witness : witnesses) {
-    if (witness->facts.has_optimizer == own.facts.has_optimizer) sizes.push_back(bytes_as_saved(witness->checkpoint));
-  }
+std::optional<std::string> shortfall_from(const CheckpointIndex& index, CheckpointPlace own, CheckpointPlace other) {
+  const Facts& facts = index.examined(own).facts;
+  const Facts& others = index.examined(other).facts;
+  if (facts.is_of_unknown_format && others.verified && !others.is_of_unknown_format)
+    return "it is not in the format of its siblings, nor in any that is known";
+  if (others.has_optimizer != facts.has_optimizer) return std::nullopt;
+  const Sizes has = vital_files_of(index.at(own));
+  Sizes lacks = vital_files_of(index.at(other));
+  const std::uint64_t usual = total_of(lacks);
+  std::erase_if(lacks, [&](const auto& file) { return has.contains(file.first); });
+  // With fewer ranks or other shards, the same bytes are in other files.
+  if (!lacks.empty() && total_of(has) + total_of(lacks) / 2 < usual)
+    return fmt::format("it lacks {}, which its siblings have", printable(lacks.begin()->first));
   // Before its first step an optimizer has no state yet.
-  const std::uint64_t size = own.checkpoint.bytes();
-  const bool next_is_alike = next != nullptr && next->checkpoint.bytes() / 2 <= size;
-  if (sizes.empty() || own.checkpoint.name->step == 0 || size >= median(sizes) / 2 || next_is_alike) return {};
-  return fault(Flaw::missing, "its size is {}, far under its siblings' {}", format_bytes(size),
-               format_bytes(median(sizes)));
+  if (total_of(has) >= usual / 2 || index.at(own).name->step == 0) return std::nullopt;
+  return fmt::format("its size is {}, far under its siblings' {}", format_bytes(total_of(has)), format_bytes(usual));
 }
 
 }  // namespace
 
-Checked<> compare_with_siblings(std::span<const Inspected> series, std::size_t index) {
-  const Inspected& own = series[index];
-  if (!own.checkpoint.name) return {};
-  const std::vector<const Inspected*> witnesses = witnesses_for(series, index);
-  const Inspected* const next = index + 1 < series.size() && series[index + 1].outcome ? &series[index + 1] : nullptr;
-  const auto is_verified = [](const Inspected* witness) {
-    return witness->facts.verified && !witness->facts.is_of_unknown_format;
-  };
-  if (own.facts.is_of_unknown_format && !witnesses.empty() && std::ranges::all_of(witnesses, is_verified)) {
-    return fault(Flaw::damaged, "it is not in the format of its siblings, nor in any that is known");
+std::optional<std::string> shortfall_from_siblings(const CheckpointIndex& index, CheckpointPlace place) {
+  if (!index.at(place).name) return std::nullopt;
+  if (lacks_optimizer(index, place)) return "it lacks the optimizer state that its siblings hold";
+  // One that the next is like has begun a change that lasts.
+  std::vector<CheckpointPlace> witnesses = neighbours(index, place, 1, 1);
+  std::ranges::copy(neighbours(index, place, -1, 2), std::back_inserter(witnesses));
+  std::optional<std::string> shortfall;
+  for (const CheckpointPlace witness : witnesses) {
+    shortfall = shortfall_from(index, place, witness);
+    if (!shortfall) break;
   }
-  const auto ranks_of = [](const Inspected* inspected) { return inspected->checkpoint.companions.size(); };
-  if (own.checkpoint.name->of_one_rank && !witnesses.empty() &&
-      ranks_of(&own) < ranks_of(std::ranges::max(witnesses, {}, ranks_of))) {
-    return fault(Flaw::missing, "it lacks the file of a rank that its siblings have");
-  }
-  if (auto files = compare_files(own, witnesses, next); !files) return files;
-  return compare_size(own, witnesses, next);
-}
-
-bool lacks_optimizer_of_siblings(std::span<const Inspected> series, std::size_t index) {
-  if (series[index].facts.has_optimizer) return false;
-  return std::ranges::any_of(witnesses_for(series, index),
-                             [](const Inspected* witness) { return witness->facts.has_optimizer; });
+  return shortfall;
 }
 
 }  // namespace trainsitter

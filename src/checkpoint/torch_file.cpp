@@ -3,6 +3,7 @@
 #include "base/contains.hpp"
 #include "base/little_endian.hpp"
 #include "checkpoint/hdf5.hpp"
+#include "checkpoint/tensor_names.hpp"
 #include "checkpoint/torch_index.hpp"
 #include "checkpoint/zip_archive.hpp"
 
@@ -15,8 +16,10 @@ std::string label_of(const TorchStorage& storage) {
 
 class ZipCheck {
  public:
-  ZipCheck(const FileSpan& file, std::vector<ZipEntry> entries, const Inspection& inspection, Facts& facts)
-      : file_{file},
+  ZipCheck(const FileSpan& file, std::vector<ZipEntry> entries, const Inspection& inspection, Facts& facts,
+           std::string_view name)
+      : name_{name},
+        file_{file},
         entries_{std::move(entries)},
         inspection_{inspection},
         facts_{facts},
@@ -100,7 +103,7 @@ class ZipCheck {
     if (!is_policy) return check_hdf5(*inner, inspection_, facts_);
     auto entries = read_zip_directory(*inner);
     if (!entries) return {};
-    ZipCheck policy{*inner, std::move(*entries), inspection_, facts_};
+    ZipCheck policy{*inner, std::move(*entries), inspection_, facts_, "policy"};
     policy.is_inner_ = true;
     return policy.run();
   }
@@ -114,9 +117,12 @@ class ZipCheck {
     FloatScan scan = storage->scan();
     if (auto whole = read(entry, label_of(*storage), [&](std::string_view piece) { scan.take(piece); }); !whole)
       return whole;
-    return scan.judge(label_of(*storage), storage->holds_weights(), facts_);
+    // A lone tensor is known only by the name of what holds it.
+    const std::string_view tensor = storage->name.empty() ? name_ : storage->name;
+    return scan.judge(tensor, is_weight_or_moment(tensor, name_), facts_);
   }
 
+  std::string_view name_;
   const FileSpan& file_;
   std::vector<ZipEntry> entries_;
   const Inspection& inspection_;
@@ -134,10 +140,10 @@ struct StorageOrder final : PickleVisitor {
 
 }  // namespace
 
-Checked<> check_zip(const FileSpan& file, const Inspection& inspection, Facts& facts) {
+Checked<> check_zip(const FileSpan& file, const Inspection& inspection, Facts& facts, std::string_view name) {
   auto entries = read_zip_directory(file);
   if (!entries) return std::unexpected(entries.error());
-  return ZipCheck{file, std::move(*entries), inspection, facts}.run();
+  return ZipCheck{file, std::move(*entries), inspection, facts, name}.run();
 }
 
 // Three pickles about the file, the object, and the keys of its storages; then each storage after its length.
@@ -166,7 +172,8 @@ Checked<> check_legacy_torch(const FileSpan& file, const Inspection& inspection,
       if (auto whole = file.part(offset, size).stream(inspection, [&](std::string_view piece) { scan.take(piece); });
           !whole)
         return whole;
-      if (auto finite = scan.judge(label_of(*storage), storage->holds_weights(), facts); !finite) return finite;
+      if (auto finite = scan.judge(label_of(*storage), is_weight_or_moment(storage->name, ""), facts); !finite)
+        return finite;
     }
     offset += size;
   }

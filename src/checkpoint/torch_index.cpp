@@ -1,5 +1,7 @@
 #include "checkpoint/torch_index.hpp"
 
+#include "checkpoint/conventions.hpp"
+
 namespace trainsitter {
 namespace {
 
@@ -16,24 +18,14 @@ const TorchType* torch_type(std::string_view name) {
       {"FloatStorage", 4, single}, {"DoubleStorage", 8, wide}, {"HalfStorage", 2, half}, {"BFloat16Storage", 2, bfloat16},
       {"ComplexFloatStorage", 8, single}, {"ComplexDoubleStorage", 16, wide},
       {"LongStorage", 8}, {"IntStorage", 4}, {"ShortStorage", 2}, {"CharStorage", 1}, {"ByteStorage", 1}, {"BoolStorage", 1},
-      {"UntypedStorage", 1}, {"float8_e4m3fn", 1, e4m3}, {"float8_e5m2", 1, e5m2}};
+      {"UntypedStorage", 1}, {"float8_e4m3fn", 1, e4m3}, {"float8_e5m2", 1, e5m2},
+      {"float8_e4m3fnuz", 1, fnuz}, {"float8_e5m2fnuz", 1, fnuz}};
   // clang-format on
   const auto* const found = std::ranges::find(types, name, &TorchType::name);
   return found == std::end(types) ? nullptr : found;
 }
 
 }  // namespace
-
-// Trainers keep scores and histories beside the weights, and a NaN there is routine.
-bool TorchStorage::holds_weights() const {
-  const std::string lower = lowercase(name);
-  const std::string_view group = std::string_view{lower}.substr(0, lower.find('/'));
-  const bool is_parameter =
-      lower.ends_with("weight") || lower.ends_with("bias") || group.contains("state_dict") || group.contains("model");
-  if (name.empty()) return elements > 1;
-  return is_parameter || !contains_any(group, {"callbacks", "loops", "hyper_parameters", "metric", "history", "loss",
-                                               "score", "best", "stats", "acc"});
-}
 
 // ("storage", type, key, device, elements)
 void TorchIndex::on_persistent_id(std::span<const PickleValue> id) {
@@ -76,11 +68,21 @@ void TorchIndex::on_call(std::string_view function, std::span<const PickleValue>
   storage.used_end = std::max(storage.used_end, (last + 1) * storage.width);
 }
 
+// Inner keys come first, so the outermost has the last word.
+void TorchIndex::take_number(std::string_view key, std::int64_t number) {
+  if (!key.empty() && contains(all_conventions(), key, &Convention::step_key)) facts_.step = number;
+  // With MiCS, only one group of the ranks saves.
+  has_fewer_savers_ |= key == "mics_shard_size" && number > 0;
+  if (key == "dp_world_size" && !has_fewer_savers_) facts_.data_parallel_ranks = number;
+}
+
 void TorchIndex::on_item(const PickleValue& key, const PickleValue& value, std::size_t persistent_end) {
   if (key.kind != PickleValue::Kind::text) return;
   facts_.has_optimizer |= key.text == "param_groups" || key.text == "exp_avg";
   facts_.has_parameters |= key.text.ends_with("weight") || key.text.ends_with("bias") ||
                            key.text.contains("state_dict") || key.text == "model";
+  if (value.kind == PickleValue::Kind::integer) take_number(key.text, value.integer);
+  if (key.text.ends_with("weight")) facts_.tensor_names += StringHash{}(key.text);
   if (key.text == "best_model_path" && !value.text.empty() && facts_.best_names.size() < 16) {
     facts_.best_names.push_back(Path{value.text}.filename());
   }

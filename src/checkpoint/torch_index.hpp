@@ -22,7 +22,6 @@ struct TorchStorage {
   std::uint64_t used_end = 0;
 
   FloatScan scan() const { return used_end > 0 ? FloatScan{format, used_begin, used_end} : FloatScan{format}; }
-  bool holds_weights() const;
 };
 
 // What the pickle of a torch.save file says about the storages beside it.
@@ -43,7 +42,10 @@ class TorchIndex final : public PickleVisitor {
     bool is_first;
   };
 
+  void take_number(std::string_view key, std::int64_t number);
+
   Facts& facts_;
+  bool has_fewer_savers_ = false;
   std::vector<TorchStorage> storages_;
   StringMap<std::size_t> places_;
   std::vector<Mention> mentions_;  // One for each persistent id.

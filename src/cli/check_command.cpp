@@ -1,8 +1,10 @@
+#include "checkpoint/choice.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/progress_meter.hpp"
 #include "cli/run_lookup.hpp"
 #include "control/cleanup.hpp"
+#include "host/machine.hpp"
 #include "judge/checkpoints.hpp"
 #include "observe/log_set.hpp"
 #include "policy/policy.hpp"
@@ -13,17 +15,33 @@
 namespace trainsitter {
 namespace {
 
+std::vector<Onset> troubles_in(const Verdict& verdict) {
+  const std::int64_t reached = verdict.progress.position.value_or(Position{}).index;
+  std::vector<Onset> troubles;
+  for (const Finding& finding : verdict.findings) {
+    if (!finding.cleared && finding.severity != Severity::info && is_about_numbers(finding.kind))
+      troubles.push_back({finding.step.value_or(reached), finding.time.value_or(Time{}), reached});
+  }
+  return troubles;
+}
+
 void add_checkpoints(Verdict& verdict, const CheckpointOptions& options) {
-  Shelf shelf{*options.folder, {.min_bytes = options.min_bytes}};
-  std::ignore = shelf.scan_and_settle();
+  CheckpointIndex index{*options.folder, {.min_bytes = options.min_bytes}};
+  std::optional<std::string> trouble;
+  if (const auto scanned = index.scan_and_settle(); !scanned && scanned.error().number != ENOENT)
+    trouble = printable(scanned.error().message);
   std::vector<Note> notes;
-  const auto [sample, trouble] = [&] {
+  const CheckpointSample sample = [&] {
     ProgressMeter meter{"verifying", 0};
     const Inspection inspection{.on_read = meter.observer()};
-    CheckpointLook look = look_at_checkpoints(shelf, inspection, Time::max());
-    if (options.auto_cleanup && needs_pruning(look.sample, options.cleanup_percent))
-      notes = clean_up(shelf, options.rules, inspection);
-    return notes.empty() ? look : look_at_checkpoints(shelf, inspection, Time::max());
+    const auto look = [&] {
+      const auto chosen = choose_checkpoint(index, inspection);
+      return CheckpointSample{survey_of(index, chosen, SIZE_MAX), disk_space(index.path())};
+    };
+    if (!options.auto_cleanup || !needs_pruning(look(), options.cleanup_percent)) return look();
+    notes = clean_up(index, {options.rules, troubles_in(verdict), [] { return true; }}, inspection);
+    std::ignore = index.scan();
+    return look();
   }();
   FindingBook book;
   CheckpointDetector{book}.judge(sample.survey, {verdict.progress, sample.disk, options.pruned_to(), false});

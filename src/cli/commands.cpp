@@ -8,7 +8,8 @@ Result<> require_consistent(const Settings& settings) {
   const CheckpointOptions& checkpoints = settings.checkpoints;
   if (checkpoints.auto_cleanup && !checkpoints.folder) return fail("--auto-cleanup needs --checkpoints FOLDER");
   if (checkpoints.cleanup_percent && !checkpoints.auto_cleanup) return fail("--cleanup-at needs --auto-cleanup");
-  if (!settings.recovery.resume_words.empty() && !checkpoints.folder)
+  if (settings.fresh && settings.resume_from) return fail("--fresh and --resume-from rule each other out");
+  if (!settings.recovery.resume_words.empty() && !checkpoints.folder && !settings.resume_from)
     return fail("--resume-args needs --checkpoints FOLDER");
   if (!settings.recovery.retry_words.empty() && settings.restart_command.value_or("").contains('|'))
     return fail("--retry-args would go to the end of the pipeline in --restart-command");
@@ -36,7 +37,7 @@ std::span<const Command> all_commands() {
     {"run", "Launch a job, record it, and say when it goes wrong", "COMMAND...",
      "dir name metrics force quiet probe profile-every profile-steps stacks "
      "gpus min-free wait allow-cpu no-reserve lease-dir "
-     "auto-restart max-restarts resume-args restart-on retry-args stop-on requeue webhook alert-command heartbeat listen "
+     "auto-restart max-restarts resume-args resume-from fresh restart-on retry-args stop-on requeue webhook alert-command heartbeat listen "
      "checkpoints min-size auto-cleanup cleanup-at keep keep-every @judging",
      "trainsitter run -- python train.py --epochs 3", run_command},
     {"node", "Run a task of srun's with a sampler beside it, so that `run` sees this node", "COMMAND...",

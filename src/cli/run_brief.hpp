@@ -13,6 +13,7 @@ struct RunBrief {
   SettingValues values;
   Time started;
   Resume resume;
+  Path continued;
 };
 
 std::string encode(const RunBrief& brief);

@@ -7,7 +7,7 @@
 #include "cli/options.hpp"
 #include "cli/progress_meter.hpp"
 #include "cli/run_brief.hpp"
-#include "control/resume.hpp"
+#include "control/lineage.hpp"
 #include "control/run/front.hpp"
 #include "control/run_claim.hpp"
 #include "control/supervisor.hpp"
@@ -31,25 +31,38 @@ std::vector<std::string> command_without_secrets(const std::vector<std::string>&
 }
 
 // A job that has waited days in a queue is worth waiting for a file system, but a mistake in the path is not.
-Result<Resume> first_resume(const Settings& settings, const PolicyState& earlier, bool continues) {
-  const CheckpointOptions& options = settings.checkpoints;
-  const ResumeRequest request{.moves_aside = settings.recovery.auto_restart || continues,
-                              .expects_checkpoints = earlier.attempt.has_seen_checkpoint};
-  if (!options.folder || (!request.moves_aside && settings.recovery.resume_words.empty())) return {};
+Result<Lineage> wait_for_lineage(const LineageRequest& request) {
   const Time deadline = steady_now() + longest_wait_for_checkpoints;
   for (bool is_first = true;; is_first = false) {
     ProgressMeter meter{"verifying", 0};
-    Resume resume =
-        prepare_resume({*options.folder, {.min_bytes = options.min_bytes}}, request, {.on_read = meter.observer()});
+    auto lineage = trace_lineage(request, {.on_read = meter.observer()});
+    if (!lineage) return lineage;
+    const Resume& resume = lineage->resume;
     if (resume.trouble) print_remark(*resume.trouble);
-    if (!resume.unreadable) return resume;
-    if (steady_now() > deadline || (!continues && !resume.may_pass))
+    if (!resume.unreadable) return lineage;
+    if (steady_now() > deadline || (!request.own_run && !resume.may_pass))
       return fail("{}; the job is not started, since it would start from nothing", *resume.unreadable);
     if (is_first)
       print_remark(
           fmt::format("{}; trying again for {}", *resume.unreadable, format_duration(deadline - steady_now())));
     std::this_thread::sleep_for(Seconds{5});
   }
+}
+
+LineageRequest lineage_request(const Settings& settings, const std::vector<std::string>& command,
+                               const std::optional<EarlierRun>& earlier, const PolicyState& policy) {
+  const RecoveryOptions& recovery = settings.recovery;
+  // Only of a run that goes on is it known that its command works.
+  const bool goes_on = earlier && (recovery.requeue || recovery.auto_restart);
+  const bool resumes = goes_on || recovery.auto_restart || !recovery.resume_words.empty();
+  return {.checkpoints = settings.checkpoints,
+          .runs_folder = settings.runs_folder(),
+          .command = identity_of(command, "."),
+          .use = resumes ? LineageRequest::Use::resumes : LineageRequest::Use::none,
+          .is_fresh = settings.fresh,
+          .resume_from = settings.resume_from,
+          .own_run = earlier.transform([](const EarlierRun& run) { return run.folder; }),
+          .resume = {.moves_aside = goes_on, .expects_checkpoints = policy.attempt.has_seen_checkpoint}};
 }
 
 std::unexpected<Error> refuse_twin(const Path& parent, const std::string& name,
@@ -75,11 +88,14 @@ Result<Path> folder_for(const Settings& settings, const std::string& name) {
 }
 
 // Only a run that is probed, or may be stopped, has its job's environment changed.
-VariableChanges variables_for(const Settings& settings, const Path& folder, bool is_under_slurm) {
+VariableChanges variables_for(const Settings& settings, const Path& folder, bool is_under_slurm, bool shares_folder) {
   VariableChanges variables;
   const bool probes = settings.probe || settings.profile_schedule;
-  if (!folder.empty() && (probes || settings.recovery.may_stop_the_job() || settings.analysis.limits.hang_timeout))
+  const bool notes_writes = shares_folder && (settings.recovery.auto_restart || settings.checkpoints.auto_cleanup);
+  if (!folder.empty() &&
+      (probes || notes_writes || settings.recovery.may_stop_the_job() || settings.analysis.limits.hang_timeout))
     variables = install_python_hook(folder);
+  if (notes_writes) std::ignore = watch_writes_in(folder, *settings.checkpoints.folder);
   if (probes && (variables.empty() || !enable_probe(folder, settings.profile, settings.profile_schedule)))
     print_remark("the probe is off, since it cannot be put in the run folder, or that has a colon in its path");
   if (settings.checkpoints.folder) variables["TRAINSITTER_CHECKPOINT"] = std::nullopt;
@@ -129,19 +145,28 @@ CommandResult run_job(const Invocation& invocation, const std::vector<std::strin
   const Pick pick = settings.pick.count ? pick_and_explain(settings, LeaseKind::run) : Pick{};
   if (pick.shortfall) return static_cast<int>(Status::unknown);
   const PolicyState policy = earlier ? read_policy_state(earlier->folder) : PolicyState{};
-  const auto resume = first_resume(settings, policy, earlier && settings.recovery.requeue);
-  if (!resume) return std::unexpected(resume.error());
+  const auto lineage = wait_for_lineage(lineage_request(settings, recorded, earlier, policy));
+  if (!lineage) return std::unexpected(lineage.error());
+  const Resume& resume = lineage->resume;
   const auto folder = earlier ? earlier->folder : folder_for(settings, name);
   if (!folder) return std::unexpected(folder.error());
 
+  const bool shares_folder = join_folder(*folder, *lineage, settings.runs_folder());
+  const std::vector<std::string>& continues = lineage->record.continues;
   SettingValues values = invocation.values;
   if (pick.gpus.empty()) values.erase("gpus");
-  const RunBrief brief{*folder, name, recorded, values, earlier ? earlier->record.started : wall_now(), *resume};
+  const RunBrief brief{*folder,
+                       name,
+                       recorded,
+                       values,
+                       earlier ? earlier->record.started : wall_now(),
+                       resume,
+                       continues.empty() ? "" : continues.back()};
   FrontOptions front{launched, *folder, encode(brief), {claim ? claim->get() : -1, pick.lease.get()}, settings.quiet};
-  front.first = {.arguments = arguments_for(settings.recovery, policy, resume->checkpoint),
-                 .checkpoint = resume->checkpoint ? resume->checkpoint->path : "",
+  front.first = {.arguments = arguments_for(settings.recovery, policy, resume.checkpoint),
+                 .checkpoint = resume.checkpoint ? resume.checkpoint->path : "",
                  .variables = pick.variables};
-  front.first.variables.merge(variables_for(settings, *folder, slurm.has_value()));
+  front.first.variables.merge(variables_for(settings, *folder, slurm.has_value(), shares_folder));
   front.first_attempt = earlier ? static_cast<int>(earlier->record.attempts.size()) + 1 : 1;
   front.recovers = settings.recovery.auto_restart || settings.recovery.requeue;
   front.hands_warnings_to_watcher = slurm && settings.recovery.requeue;

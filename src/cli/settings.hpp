@@ -58,6 +58,8 @@ struct Settings {
   AlertOptions alerts;
   std::optional<ListenAddress> listen;
   std::optional<std::string> restart_command;
+  std::optional<Path> resume_from;
+  bool fresh = false;
   bool after_checkpoint = false;
   bool quick = false;
   bool yes = false;

@@ -12,7 +12,7 @@ namespace trainsitter {
 CommandResult watcher_command() {
   const auto brief = read_brief();
   if (!brief) return std::unexpected(brief.error());
-  const auto [folder, name, command, values, started, resume] = decode_run_brief(brief->settings);
+  const auto [folder, name, command, values, started, resume, continued] = decode_run_brief(brief->settings);
   const auto settings = settings_from(values);
   if (!settings) return std::unexpected(settings.error());
 
@@ -34,6 +34,10 @@ CommandResult watcher_command() {
                                   .folder = folder,
                                   .disk = folder.empty() ? "." : folder,
                                   .checkpoints = settings->checkpoints,
+                                  .owner = {.runs_folder = settings->runs_folder(),
+                                            .started = started,
+                                            .command = command,
+                                            .keeps_spare = settings->recovery.auto_restart},
                                   .sees_start = brief->start.earlier_watchers == 0 && brief->start.attempt == 1 &&
                                                 !settings->pid},
                      .recovery = settings->recovery,
@@ -46,6 +50,7 @@ CommandResult watcher_command() {
                                       }},
                      .pick = settings->pick},
       .first = resume,
+      .continued = continued,
       .script = settings->pid,
       .wording = {
           .remark = [style](std::string_view text) { return as_remark(printable(mask_secrets(text), 2000), style); },

@@ -9,10 +9,10 @@
 
 namespace trainsitter {
 
-std::vector<Note> clean_up(Shelf& shelf, const PruneRules& rules, const Inspection& inspection) {
-  const Fd lock = lock_checkpoints(shelf.path());
-  if (!shelf.scan()) return {};
-  const PruneResult result = prune(shelf, rules, inspection, true);
+std::vector<Note> clean_up(CheckpointIndex& index, const PruneRequest& request, const Inspection& inspection) {
+  const Fd lock = lock_checkpoints(index.path());
+  if (!index.scan()) return {};
+  const PruneResult result = prune(index, request, inspection);
   std::vector<Note> notes;
   for (const auto& [checkpoint, keep, reason, deleted] : result.decisions) {
     if (deleted)
@@ -23,10 +23,10 @@ std::vector<Note> clean_up(Shelf& shelf, const PruneRules& rules, const Inspecti
   return notes;
 }
 
-void BackgroundCleanup::start(Shelf shelf, const PruneRules& rules) {
-  std::packaged_task<std::vector<Note>()> task{[shelf = std::move(shelf), rules]() mutable {
+void BackgroundCleanup::start(CheckpointIndex index, const PruneRequest& request) {
+  std::packaged_task<std::vector<Note>()> task{[index = std::move(index), request]() mutable {
     work_in_the_background();
-    return clean_up(shelf, rules, {});
+    return clean_up(index, request, {});
   }};
   notes_ = task.get_future();
   std::thread{std::move(task)}.detach();

@@ -44,9 +44,14 @@ void Supervisor::continue_run(std::string_view why) {
 
 void Supervisor::go_live(Time attempt_began, const Resume& first) {
   observer_.go_live(recorder_.writer(), recorder_.record().started, report_.attempt, attempt_began);
-  report_.first_checkpoint = first.checkpoint;
+  report_.first = first;
   recorder_.note_checkpoint(first.checkpoint);
-  for (const std::string& move : first.moves) note({"move_aside", move});
+  for (const Note& one : first.notes) note(one);
+}
+
+void Supervisor::recall_origin(const std::optional<CheckpointReport>& first, std::span<const Save> saves) {
+  if (first) origin_ = first->path;
+  if (state_.saves.empty()) state_.saves.assign(saves.begin(), saves.end());
 }
 
 std::optional<RunOutcome> Supervisor::run() {
@@ -63,7 +68,7 @@ void Supervisor::begin_attempt(int number, const ProcessId& job) {
   recorder_.note_checkpoint(std::exchange(next_checkpoint_, std::nullopt));
   observer_.begin_attempt(number, job, now);
   if (scheduler_) scheduler_->begin_attempt();
-  report_ = {.attempt = number, .allocation = report_.allocation};
+  report_ = {.attempt = number, .is_spare_pinned = report_.is_spare_pinned, .allocation = report_.allocation};
   has_event_ = true;
 }
 
@@ -116,6 +121,7 @@ std::optional<RunOutcome> Supervisor::step(Time now) {
 
 Judgement Supervisor::judge(RunSnapshot& run) {
   run.has_ended |= attempt_has_ended();
+  if (run.checkpoints_are_new) checkpoints_ = run.checkpoints;
   if (scheduler_) report_.allocation = scheduler_->tick(*observer_.tree(), run.time);
   judge_.judge(run, report_.allocation);
   if (judge_.lacks_whereabouts()) judge_.take_whereabouts(run.has_ended ? "" : save_evidence());
@@ -187,6 +193,7 @@ Verdict Supervisor::verdict() const {
 
 Verdict Supervisor::close(const RunOutcome& outcome) {
   finish_cleanup();
+  settle_spare();
   Verdict last = verdict();
   last.failure = outcome.failure;
   last.progress.finished = outcome.has_finished;

@@ -30,6 +30,8 @@ class Supervisor {
   void continue_run(std::string_view why);
   // `first` is what the present attempt was given, if no policy has started it.
   void go_live(Time attempt_began, const Resume& first = {});
+  // What the first attempt was given, and what the run before it knew of that.
+  void recall_origin(const std::optional<CheckpointReport>& first, std::span<const Save> saves);
 
   // Nothing if the watching was called off before the run ended.
   std::optional<RunOutcome> run();
@@ -60,11 +62,15 @@ class Supervisor {
   std::optional<RunOutcome> act(RunSnapshot& run, const Judgement& judgement);
   void save_state();
   void finish_cleanup();
+  void look_at_checkpoints_again();
+  void settle_spare();
 
   // Each returns whether the policy has an answer to hear.
   bool carry_out(const Note& action);
   bool carry_out(const StopJob& action);
   bool carry_out(const PruneCheckpoints& action);
+  bool carry_out(const PinSpare& action);
+  bool carry_out(const ClearObstacles& action);
   bool carry_out(const ClearNodes& action);
   bool carry_out(const ResumeRequest& action);
   bool carry_out(const RequeueRequest& action);
@@ -90,6 +96,8 @@ class Supervisor {
   bool has_event_ = true;
   VariableChanges next_variables_;
   std::optional<CheckpointReport> next_checkpoint_;
+  std::optional<std::string> origin_;
+  std::optional<CheckpointSample> checkpoints_;
   Time last_progress_;
   Time evidence_saved_;
   bool has_mentioned_bottleneck_ = false;

@@ -2,6 +2,7 @@
 #include "control/resume.hpp"
 #include "control/supervisor.hpp"
 #include "store/run_folder.hpp"
+#include "store/run_requests.hpp"
 
 // The part of the supervisor that asks the policy, and does as it says.
 namespace trainsitter {
@@ -48,7 +49,17 @@ void Supervisor::finish_cleanup() {
       has_deleted = true;
     }
   }
-  if (!has_deleted) return;
+  if (has_deleted) look_at_checkpoints_again();
+}
+
+void Supervisor::settle_spare() {
+  if (!checkpoints_ || !checkpoints_->spare || !is_present(checkpoints_->spare->path())) return;
+  const CheckpointReport* const good = checkpoints_->survey.newest_good();
+  if (good != nullptr && good->written >= checkpoints_->in_spare->written) return remove_spare(*checkpoints_->spare);
+  note({"resume", "the last good checkpoint is the spare in " + printable(checkpoints_->spare->path())});
+}
+
+void Supervisor::look_at_checkpoints_again() {
   observer_.look_at_checkpoints_again(keep_waiting_);
   RunSnapshot run = observer_.take_snapshot(steady_now());
   tell_news(judge(run).findings);
@@ -66,8 +77,21 @@ bool Supervisor::carry_out(const StopJob& action) {
   return false;
 }
 
-bool Supervisor::carry_out(const PruneCheckpoints& /*action*/) {
-  if (!cleanup_.is_busy()) cleanup_.start(*observer_.verified_checkpoints(), prune_rules_);
+bool Supervisor::carry_out(const PruneCheckpoints& action) {
+  const auto is_not_held = [folder = recorder_.folder()] { return !read_owner_requests(folder, wall_now()).holds; };
+  if (!cleanup_.is_busy())
+    cleanup_.start(*observer_.verified_checkpoints(), {prune_rules_, action.troubles, is_not_held});
+  return false;
+}
+
+bool Supervisor::carry_out(const PinSpare& action) {
+  observer_.pin_spare(report_.is_spare_pinned = action.is_pinned);
+  return false;
+}
+
+bool Supervisor::carry_out(const ClearObstacles& action) {
+  for (const Note& one : clear_obstacles(*observer_.verified_checkpoints(), action.paths, recorder_.folder()))
+    note(one);
   return false;
 }
 
@@ -79,14 +103,21 @@ bool Supervisor::carry_out(const ClearNodes& /*action*/) {
 
 bool Supervisor::carry_out(const ResumeRequest& action) {
   finish_cleanup();
-  const auto verified = observer_.verified_checkpoints();
+  // What was written while we waited has not been judged yet.
+  if (checkpoints_ && steady_now() - checkpoints_->survey.time > Seconds{0.5}) look_at_checkpoints_again();
   const Inspection inspection{.on_read = [this](std::size_t) {
     job_.keep_waiting();
     return true;
   }};
-  report_.resume = verified ? prepare_resume(*verified, action, inspection) : Resume{};
+  CheckpointIndex index = observer_.verified_checkpoints().value_or(CheckpointIndex{{}, {}});
+  const ResumeSources sources{recorder_.folder(), checkpoints_ ? checkpoints_->spare : std::nullopt, origin_};
+  ResumeRequest request = action;
+  // The job may have deleted its only one to make room for the next.
+  request.expects_checkpoints &= !(sources.spare && is_present(index.path()));
+  report_.resume = options_.watches_checkpoints ? scan_for_resume(index, request) : Resume{};
+  if (!report_.resume->unreadable) report_.resume = choose_and_clear(index, request, sources, inspection);
   report_.resume_answered = steady_now();
-  for (const std::string& move : report_.resume->moves) note({"move_aside", move});
+  for (const Note& one : report_.resume->notes) note(one);
   return true;
 }
 

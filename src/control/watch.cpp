@@ -4,6 +4,7 @@
 
 #include "base/secrets.hpp"
 #include "control/attached_job.hpp"
+#include "control/lineage.hpp"
 #include "host/python_hook.hpp"
 #include "host/signal_queue.hpp"
 #include "query/stored_run.hpp"
@@ -22,7 +23,8 @@ RunRecord record_for(const WatchOptions& options, const std::optional<ProcessId>
   const std::string line = process ? read_file(proc_path(process->pid, "cmdline")).value_or("") : "";
   const auto words = split(std::string_view{line}.substr(0, line.size() - 1), '\0');
   return {.name = "watch",
-          .command = mask_secrets(std::vector<std::string>{words.begin(), words.end()}),
+          .command = line.empty() ? std::vector<std::string>{}
+                                  : mask_secrets(std::vector<std::string>{words.begin(), words.end()}),
           .directory = process ? link_target(proc_path(process->pid, "cwd")) : "",
           .settings = options.judging_settings,
           .reads_metrics = true,
@@ -120,6 +122,20 @@ class Watch final : public JobControl {
   }
 
  private:
+  CheckpointOwner owner_of_checkpoints(const Path& folder) const {
+    const RunRecord& record = recorder_.record();
+    const LineageRequest request{.checkpoints = options_.supervisor.observer.checkpoints,
+                                 .runs_folder = options_.runs_folder,
+                                 .command = identity_of(record.command, record.directory),
+                                 .use = LineageRequest::Use::watches};
+    const Lineage lineage = trace_lineage(request, {}).value_or(Lineage{});
+    join_folder(folder, lineage, options_.runs_folder);
+    return {.runs_folder = options_.runs_folder,
+            .started = wall_now() - (process_ ? age_of(*process_) : Seconds{0}),
+            .adopted = lineage.record.claims,
+            .keeps_spare = options_.supervisor.recovery.auto_restart && options_.restart_command};
+  }
+
   SupervisorOptions supervisor_options(const Path& folder) {
     const auto record = options_.is_run ? read_run_record(options_.path) : Result<RunRecord>{RunRecord{}};
     const bool reads_console = options_.is_run && (!record || !record->reads_metrics);
@@ -127,6 +143,7 @@ class Watch final : public JobControl {
     options.observer.sources.logs = reads_console ? options_.path / output_file : options_.path;
     options.observer.folder = folder;
     options.observer.disk = options_.path;
+    options.observer.owner = owner_of_checkpoints(folder);
     options.knows_command = options_.restart_command.has_value();
     options.notifier.show_finding = [this](const Finding& finding) {
       if (!failure_ || finding.kind != FindingKind::stall) options_.supervisor.notifier.show_finding(finding);

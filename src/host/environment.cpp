@@ -21,4 +21,11 @@ std::optional<std::string> own_variable(std::string_view name) {
   return value != nullptr ? std::optional<std::string>{value} : std::nullopt;
 }
 
+Path user_state_folder() {
+  const Path named = own_variable("XDG_STATE_HOME").value_or("");
+  const Path home = own_variable("HOME").value_or("");
+  if (named.is_absolute()) return named / "trainsitter";
+  return home.is_absolute() ? home / ".local/state/trainsitter" : "";
+}
+
 }  // namespace trainsitter

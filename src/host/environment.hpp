@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/files.hpp"
 #include "host/process.hpp"
 
 namespace trainsitter {
@@ -14,5 +15,8 @@ inline std::optional<std::string> variable_of(pid_t pid, std::string_view name) 
   return variable_in(variables_of(pid), name);
 }
 std::optional<std::string> own_variable(std::string_view name);
+
+// Where we keep what concerns all of a user's runs. Empty if there is no home.
+Path user_state_folder();
 
 }  // namespace trainsitter

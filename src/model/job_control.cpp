@@ -3,6 +3,8 @@
 namespace trainsitter {
 
 bool Onset::comes_after(const CheckpointReport& checkpoint) const {
+  if (checkpoint.stored_step > 0 && checkpoint.stored_step <= reached + reached / 10 + 1)
+    return checkpoint.stored_step < step;
   const bool is_early = checkpoint.written < time;
   // The number in a name may be a date, a count of samples or an epoch that does not say so.
   const bool counts_steps = checkpoint.step && !checkpoint.counts_epochs && *checkpoint.step >= step / 10 &&

@@ -21,6 +21,12 @@ struct EnumNames<Haste> {
   static constexpr std::string_view names[] = {"gently", "firmly", "at_once"};
 };
 
+// A line for the run's journal and its owner.
+struct Note {
+  std::string action;  // Such as "restart" or "trouble".
+  std::string message;
+};
+
 // Where the loss began to go wrong, and how far the job went on from there.
 struct Onset {
   std::int64_t step = 0;
@@ -47,10 +53,11 @@ struct ResumeRequest {
 
 struct Resume {
   std::optional<CheckpointReport> checkpoint;  // With an absolute path.
-  std::vector<std::string> moves;
-  std::optional<std::string> trouble;     // Something newer is still in the job's way.
-  std::optional<std::string> unreadable;  // Why nothing can be chosen for now.
-  bool may_pass = true;                   // Unlike a wrong path, or a lack of permission.
+  std::vector<Note> notes;                     // Why it was chosen, and what was moved.
+  std::vector<std::string> obstacles;          // Newer bad ones that have not been moved.
+  std::optional<std::string> trouble;          // Something newer is still in the job's way.
+  std::optional<std::string> unreadable;       // Why nothing can be chosen for now.
+  bool may_pass = true;                        // Unlike a wrong path, or a lack of permission.
 };
 
 struct RequeueRequest {
@@ -69,12 +76,6 @@ struct RequeueReport {
 struct Departure {
   bool is_complete = false;
   std::optional<std::string> obstacle;  // Why no other attempt can follow in this allocation.
-};
-
-// A line for the run's journal and its owner.
-struct Note {
-  std::string action;  // Such as "restart" or "trouble".
-  std::string message;
 };
 
 }  // namespace trainsitter

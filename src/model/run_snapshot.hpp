@@ -56,11 +56,13 @@ struct GpuSample {
   std::optional<std::string> driver_trouble;
 };
 
-// One look at a job's checkpoints.
+// One look at the checkpoints that are a run's own.
 struct CheckpointSample {
   CheckpointSurvey survey;
   std::optional<DiskSpace> disk;
   std::optional<LoggedStep> logged_at_newest;  // The last reading before the newest good one was written.
+  std::optional<Spare> spare;
+  std::optional<CheckpointReport> in_spare;
 };
 
 // What the owner has asked for with `hold` and `stop`.

@@ -6,40 +6,27 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "checkpoint/recency.hpp"
-#include "host/machine.hpp"
 #include "host/priority.hpp"
 
 namespace trainsitter {
 
-CheckpointLook look_at_checkpoints(Shelf& shelf, const Inspection& inspection, Time since) {
-  if (const auto scanned = shelf.scan(); !scanned) {
-    return {{.survey = {.time = steady_now(), .folder = shelf.path()}},
-            scanned.error().number == ENOENT ? std::nullopt : std::optional{printable(scanned.error().message)}};
-  }
-  newest_good(shelf, inspection, [](const CheckpointReport&) { return true; });
-  for (const Shelf::Place place : shelf.places()) {
-    if (shelf.at(place).checkpoint.changed > since && shelf.has_settled(place)) shelf.verify(place, inspection);
-  }
-  return {{.survey = survey_of(shelf), .disk = disk_space(shelf.path())}};
-}
-
 struct CheckpointVerifier::Shared {
-  explicit Shared(const CheckpointOptions& options) : verified{*options.folder, {.min_bytes = options.min_bytes}} {}
+  explicit Shared(const CheckpointOptions& options) : index{*options.folder, {options.min_bytes, Standing::foreign}} {}
 
   std::mutex mutex;
   std::condition_variable changed;
+  CheckpointFollower::Situation situation;
   std::optional<CheckpointLook> look;
-  Shelf verified;
-  int last_looks_asked = 0;
+  CheckpointIndex index;
+  std::atomic<int> last_looks_asked = 0;
   int last_looks_done = 0;
   std::atomic<bool> quitting = false;
   bool has_quit = false;
 };
 
-CheckpointVerifier::CheckpointVerifier(const CheckpointOptions& options, Time since)
+CheckpointVerifier::CheckpointVerifier(const CheckpointOptions& options, const CheckpointOwner& owner)
     : shared_{std::make_shared<Shared>(options)} {
-  std::thread{work, shared_, since}.detach();
+  std::thread{work, shared_, options, owner}.detach();
 }
 
 CheckpointVerifier::~CheckpointVerifier() {
@@ -49,29 +36,38 @@ CheckpointVerifier::~CheckpointVerifier() {
   shared_->changed.wait_for(lock, Seconds{1}, [&] { return shared_->has_quit; });
 }
 
-void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, Time since) {
+void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, const CheckpointOptions& options,
+                              const CheckpointOwner& owner) {
   work_in_the_background();
-  Seconds reading{0};
-  Time last_read;
-  const Inspection inspection{.on_read = [&](std::size_t) {
-    reading += steady_now() - std::exchange(last_read, steady_now());
-    return !shared->quitting;
-  }};
+  CheckpointFollower follower{options, owner};
+  const Inspection inspection{.on_read = [&](std::size_t) { return !shared->quitting; }};
   std::unique_lock lock{shared->mutex};
-  Shelf shelf = shared->verified;
+  const auto publish_index = [&] {
+    CheckpointIndex copy = follower.index();
+    lock.lock();
+    shared->index = std::move(copy);
+  };
   while (!shared->quitting) {
     const int asked = shared->last_looks_asked;
-    shelf.note_writer_has_ended(asked != shared->last_looks_done);
+    CheckpointFollower::Situation situation = shared->situation;
     lock.unlock();
-    const Time began = last_read = steady_now();
-    reading = {};
-    CheckpointLook look = look_at_checkpoints(shelf, inspection, since);
-    Shelf copy = shelf;
+    const Time began = steady_now();
+    const Result<> scanned = follower.scan(situation);
     // A folder that is slow to list is listed less often.
-    const Seconds pause = std::clamp(100 * (steady_now() - began - reading), Seconds{1}, Seconds{30});
-    lock.lock();
+    const Seconds pause = std::clamp(100 * (steady_now() - began), Seconds{1}, Seconds{30});
+    CheckpointLook look{{.survey = {.time = steady_now(), .folder = follower.index().path()}}};
+    if (scanned) {
+      // A restart may have to go ahead before all has been read.
+      publish_index();
+      lock.unlock();
+      look = follower.verify(situation, inspection,
+                             [&] { return !shared->quitting && shared->last_looks_asked == asked; });
+    } else if (scanned.error().number != ENOENT) {
+      look.trouble = printable(scanned.error().message);
+    }
+    publish_index();
+    if (shared->look) look.notes.insert(look.notes.begin(), shared->look->notes.begin(), shared->look->notes.end());
     shared->look = std::move(look);
-    shared->verified = std::move(copy);
     shared->last_looks_done = asked;
     shared->changed.notify_all();
     shared->changed.wait_for(lock, pause, [&] { return shared->quitting || shared->last_looks_asked != asked; });
@@ -80,20 +76,41 @@ void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, Time since)
   shared->changed.notify_all();
 }
 
+void CheckpointVerifier::note_job(const WriterSample& sample, std::set<int> pids, std::optional<Time> last_step) {
+  constexpr std::size_t most_samples = 1800;
+  const std::scoped_lock lock{shared_->mutex};
+  Witnesses& witnesses = shared_->situation.witnesses;
+  if (witnesses.samples.size() == most_samples) witnesses.samples.pop_front();
+  witnesses.samples.push_back(sample);
+  witnesses.pids = std::move(pids);
+  shared_->situation.last_step = last_step;
+}
+
+void CheckpointVerifier::begin_attempt() {
+  const std::scoped_lock lock{shared_->mutex};
+  shared_->situation.witnesses.has_ended = false;
+}
+
+void CheckpointVerifier::pin_spare(bool is_pinned) {
+  const std::scoped_lock lock{shared_->mutex};
+  shared_->situation.pins_spare = is_pinned;
+}
+
 std::optional<CheckpointLook> CheckpointVerifier::take_look() {
   const std::scoped_lock lock{shared_->mutex};
   return std::exchange(shared_->look, std::nullopt);
 }
 
-Shelf CheckpointVerifier::verified() const {
+CheckpointIndex CheckpointVerifier::index() const {
   const std::scoped_lock lock{shared_->mutex};
-  return shared_->verified;
+  return shared_->index;
 }
 
 void CheckpointVerifier::finish(const std::function<void()>& while_waiting) {
   // The job's GPUs are idle meanwhile.
   const Time deadline = steady_now() + Seconds{30};
   std::unique_lock lock{shared_->mutex};
+  shared_->situation.witnesses.has_ended = true;
   ++shared_->last_looks_asked;
   shared_->changed.notify_all();
   const auto is_done = [&] { return shared_->last_looks_done == shared_->last_looks_asked; };

@@ -47,6 +47,7 @@ class ReadingSources {
   Verdict verdict() const;
   std::vector<std::string> take_profile_news() { return std::exchange(profile_news_, {}); }
 
+  std::uint64_t console_bytes() const { return console_bytes_; }
   std::uint64_t output_bytes() const { return console_bytes_ + (logs_ ? logs_->bytes_read_live() : 0); }
   std::optional<Time> grew_at() const { return grew_at_; }
   bool follows_files() const { return logs_.has_value(); }

@@ -1,5 +1,7 @@
 #include "observe/run_observer.hpp"
 
+#include <ranges>
+
 #include "host/environment.hpp"
 #include "host/launchers.hpp"
 #include "host/machine.hpp"
@@ -46,7 +48,9 @@ void RunObserver::go_live(SeriesWriter& writer, Time run_started, int attempt, T
   next_.attempt_began = attempt_began;
   sources_.go_live(writer, steady_now());
   nodes_.begin_attempt(attempt, run_started);
-  if (options_.checkpoints.folder) verifier_.emplace(options_.checkpoints, wall_now() - Seconds{1});
+  options_.owner.run_folder = options_.folder;
+  if (options_.checkpoints.folder) verifier_.emplace(options_.checkpoints, options_.owner);
+  if (verifier_ && options_.sees_start) verifier_->note_job({run_started, 0}, {}, std::nullopt);
   next_.disk = disk_ = disk_space(options_.disk);
   next_.requests = read_owner_requests(options_.folder, wall_now());
 }
@@ -56,6 +60,7 @@ void RunObserver::begin_attempt(int attempt, std::optional<ProcessId> job, Time 
   sources_.begin_attempt(now);
   gpus_.begin_attempt();
   nodes_.begin_attempt(attempt, run_started_);
+  if (verifier_) verifier_->begin_attempt();
   usage_.reset();
   stop_signals_ = {};
   oom_ = OomCounter{now};
@@ -101,6 +106,7 @@ void RunObserver::sample(Time now) {
 
   next_.disk = disk_ = disk_space(options_.disk);
   next_.requests = read_owner_requests(options_.folder, wall_now());
+  tell_verifier(true);
   take_checkpoint_look();
   oom_.note_progress(sources_.judge().last_progress(), now);
   writer_->flush();
@@ -133,8 +139,8 @@ void RunObserver::inspect_processes(const TrainingStatus& training, Time now) {
   if (!next_.processes) return;
   const NodeRoster& roster = nodes_.roster();
   const bool is_covered = roster.covers_job() && roster.running_steps() >= steps_launched_by(*tree_);
-  next_.processes->is_partial |=
-      !is_covered && (has_hidden_processes_ || has_ranks_elsewhere(next_.processes->processes));
+  has_ranks_elsewhere_ |= has_ranks_elsewhere(next_.processes->processes);
+  next_.processes->is_partial |= !is_covered && (has_hidden_processes_ || has_ranks_elsewhere_);
   next_.processes->output_bytes += sources_.output_bytes();
 }
 
@@ -143,9 +149,28 @@ void RunObserver::glance(Time now) {
   load_.glance(*tree_);
 }
 
+void RunObserver::tell_verifier(bool sees_writes) {
+  if (!verifier_) return;
+  const Seconds to_file_clock = wall_now() - steady_now();
+  const SourceJudge& judge = sources_.judge();
+  WriterSample sample{wall_now(), std::nullopt, judge.has_stepped() ? judge.position() : std::nullopt};
+  // What a job wrote in its last second is lost with its processes.
+  if (sees_writes && usage_ && usage_->processes > 0 && usage_->written_bytes && !has_hidden_processes_ &&
+      !has_ranks_elsewhere_) {
+    sample.time = usage_->time + to_file_clock;
+    sample.written_bytes = static_cast<double>(*usage_->written_bytes) - static_cast<double>(sources_.console_bytes());
+  }
+  std::set<int> pids;
+  if (tree_) std::ranges::copy(tree_->members() | std::views::keys, std::inserter(pids, pids.end()));
+  verifier_->note_job(sample, std::move(pids), judge.last_live_reading().transform([&](const LoggedStep& step) {
+    return step.time + to_file_clock;
+  }));
+}
+
 void RunObserver::take_checkpoint_look() {
   auto look = verifier_ ? verifier_->take_look() : std::nullopt;
   if (!look) return;
+  notes_.insert(notes_.end(), look->notes.begin(), look->notes.end());
   if (std::exchange(checkpoint_trouble_, look->trouble) != look->trouble && look->trouble)
     notes_.push_back({"trouble", *look->trouble});
   if (const CheckpointReport* const newest = look->sample.survey.newest_good())
@@ -164,6 +189,7 @@ void RunObserver::finish(Time now, const std::function<void()>& while_waiting) {
   while_waiting();
   gpus_.finish(sources_.status(now), tree());
   nodes_.finish(now);
+  tell_verifier(false);
   look_at_checkpoints_again(while_waiting);
   next_.disk = disk_ = disk_space(options_.disk);
   next_.requests = read_owner_requests(options_.folder, wall_now());
@@ -201,8 +227,8 @@ std::optional<TreeSnapshot> RunObserver::take_evidence() {
   return snapshot;
 }
 
-std::optional<Shelf> RunObserver::verified_checkpoints() const {
-  return verifier_ ? std::optional{verifier_->verified()} : std::nullopt;
+std::optional<CheckpointIndex> RunObserver::verified_checkpoints() const {
+  return verifier_ ? std::optional{verifier_->index()} : std::nullopt;
 }
 
 bool RunObserver::pass_on_warning(int signal, bool job_has_it) {

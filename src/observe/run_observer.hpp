@@ -16,6 +16,7 @@ struct ObserverOptions {
   Path folder;  // The run's, or empty.
   Path disk;    // Where the job's output takes up space.
   CheckpointOptions checkpoints;
+  CheckpointOwner owner;    // Its folder is the one above.
   bool sees_start = false;  // The job has only just been started.
 };
 
@@ -66,6 +67,7 @@ class RunObserver {
   // One that a person has sent to the job, and that a Python handler has taken.
   std::optional<int> caught_stop_signal(pid_t main_process) const;
 
+  void pin_spare(bool is_pinned) { verifier_->pin_spare(is_pinned); }
   // Returns whether any process may have heard it.
   bool pass_on_warning(int signal, bool job_has_it);
 
@@ -76,7 +78,7 @@ class RunObserver {
   std::vector<std::string> steps_on_nodes() const { return nodes_.roster().slurm_steps(); }
   std::vector<Node> nodes(Time now) const { return nodes_.roster().nodes(now); }
   std::vector<Gpu> gpus() const { return gpus_.gpus(); }
-  std::optional<Shelf> verified_checkpoints() const;
+  std::optional<CheckpointIndex> verified_checkpoints() const;
 
  private:
   // What a policy must hear of at once, and not only at the next sample.
@@ -86,6 +88,7 @@ class RunObserver {
   void sample(Time now);
   void sample_processes(Time now);
   void inspect_processes(const TrainingStatus& training, Time now);
+  void tell_verifier(bool sees_writes);
   void take_checkpoint_look();
   Surroundings surroundings() const;
   std::optional<Energy> energy() const;
@@ -114,6 +117,7 @@ class RunObserver {
   std::optional<TreeLoad> tree_load_;
   std::optional<DiskSpace> disk_;
   bool has_hidden_processes_ = false;
+  bool has_ranks_elsewhere_ = false;
 };
 
 }  // namespace trainsitter

@@ -53,6 +53,9 @@ void conclude_attempt(PolicyState& state, const Situation& situation) {
     attempt.failure = attempt.stop->failure;
   } else if (!was_interrupted(state, situation)) {
     attempt.failure = failure_at_time_limit(state, situation);
+    const CheckpointReport* const broken = checkpoint_with_nan(state, situation.run);
+    if (broken != nullptr && (!attempt.failure || attempt.failure->cause != Cause::preempted))
+      attempt.failure = failure_for(*broken);
   }
   if (attempt.stop && attempt.stop->ground == StopOrder::Ground::rise) return;
   auto reached = situation.run.training.position().transform([](const Position& last) { return last.index; });

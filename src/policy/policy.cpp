@@ -19,9 +19,10 @@ void begin_attempt(PolicyState& state, const JobReport& job) {
   const AttemptState last = std::exchange(state.attempt, {.number = job.attempt});
   if (!last.is_over || last.number + 1 != job.attempt) recount(state, job.earlier_attempts);
   if (last.restart) state.attempt.given = last.restart->checkpoint;
-  if (job.first_checkpoint) state.attempt.given = mark_of(&*job.first_checkpoint);
+  if (job.first.checkpoint) state.attempt.given = mark_of(&*job.first.checkpoint);
+  state.attempt.obstacles = job.first.obstacles;
   state.attempt.follows_rise = last.stop && last.stop->ground == StopOrder::Ground::rise;
-  state.attempt.has_seen_checkpoint = state.attempt.given.has_value();
+  state.attempt.has_seen_checkpoint = last.restart && state.attempt.given && last.has_seen_checkpoint;
 }
 
 void remember(PolicyState& state, const Situation& situation) {
@@ -41,7 +42,8 @@ void remember(PolicyState& state, const Situation& situation) {
   if (!logged || std::ranges::any_of(state.saves, is_known)) return;
   constexpr std::size_t most_saves = 32;
   if (state.saves.size() >= most_saves) state.saves.erase(state.saves.begin());
-  state.saves.push_back({newest->written, logged->position.index, logged->loss, logged->loss_noise});
+  state.saves.push_back(
+      {newest->written, logged->position.index, logged->loss, logged->loss_noise, run.training.progress.first_loss});
 }
 
 void heed_owner(Decision& decision, const RunSnapshot& run) {
@@ -49,19 +51,32 @@ void heed_owner(Decision& decision, const RunSnapshot& run) {
   if (std::exchange(decision.state.is_held, requests.holds) != requests.holds)
     note(decision, "hold", requests.holds ? "automatic actions are on hold" : "the hold has ended");
   const CheckpointReport* const saved = run.newest_good();
-  const bool has_saved =
-      requests.stops_after_checkpoint && saved != nullptr && saved->written > *requests.stops_after_checkpoint;
+  const bool has_saved = requests.stops_after_checkpoint && saved != nullptr && saved->is_surely_whole &&
+                         saved->written > *requests.stops_after_checkpoint;
   if ((requests.stops || has_saved) && !std::exchange(decision.state.attempt.is_asked_to_stop, true))
     note(decision, "stop", "stopping the job, as asked");
 }
 
-void consider_pruning(Decision& decision, const Situation& situation) {
+void look_after_checkpoints(Decision& decision, const Situation& situation) {
   const auto& [options, run, judgement, job] = situation;
-  const AttemptState& attempt = decision.state.attempt;
-  const bool may_roll_back = run.training.loss_stays_broken || (attempt.stop && attempt.stop->onset);
-  if (options.prunes && run.checkpoints_are_new && !decision.state.is_held && !attempt.restart &&
-      !(may_roll_back && options.recovery.auto_restart) && needs_pruning(*run.checkpoints, options.prunes_at_percent))
-    decision.actions.emplace_back(PruneCheckpoints{});
+  AttemptState& attempt = decision.state.attempt;
+  if (!run.checkpoints || attempt.restart) return;
+  const std::int64_t reached = run.training.progress.position.value_or(Position{}).index;
+  const Seconds interval = run.training.usual_interval.value_or(Seconds{0});
+  std::vector<Onset> troubles;
+  bool is_recent = false;
+  for (const Finding& finding : judgement.findings) {
+    if (finding.cleared || finding.severity == Severity::info || !is_about_numbers(finding.kind)) continue;
+    troubles.push_back({finding.step.value_or(reached), finding.time.value_or(run.time) - interval / 2, reached});
+    is_recent |= run.time - troubles.back().time <= 100 * interval;
+  }
+  if (!troubles.empty()) troubles.push_back(onset_of_trouble(decision.state, situation));
+  if (is_recent != job.is_spare_pinned) decision.actions.emplace_back(PinSpare{is_recent});
+  if (decision.state.is_held) return;
+  if (options.recovery.auto_restart && run.training.first && !job.end && !attempt.obstacles.empty())
+    decision.actions.emplace_back(ClearObstacles{std::exchange(attempt.obstacles, {})});
+  if (options.prunes && run.checkpoints_are_new && needs_pruning(*run.checkpoints, options.prunes_at_percent))
+    decision.actions.emplace_back(PruneCheckpoints{std::move(troubles)});
 }
 
 }  // namespace
@@ -82,11 +97,11 @@ Decision decide(PolicyState state, const Situation& situation) {
   heed_owner(decision, situation.run);
   if (situation.job.end) {
     if (!attempt.is_over) conclude_attempt(decision.state, situation);
-    consider_pruning(decision, situation);
+    look_after_checkpoints(decision, situation);
     consider_going_on(decision, situation);
   } else if (!attempt.is_over) {
     consider_stopping(decision, situation);
-    consider_pruning(decision, situation);
+    look_after_checkpoints(decision, situation);
   }
   return decision;
 }

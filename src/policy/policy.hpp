@@ -24,7 +24,8 @@ struct AttemptEnd {
 struct JobReport {
   int attempt = 1;
   std::span<const Attempt> earlier_attempts;
-  std::optional<CheckpointReport> first_checkpoint;  // Given to an attempt that the policy did not start.
+  Resume first;  // Given to an attempt that the policy did not start.
+  bool is_spare_pinned = false;
   bool can_restart = true;
   bool is_being_stopped = false;
   bool is_being_restarted = false;
@@ -51,7 +52,15 @@ struct StopJob {
   Haste haste{};
   bool saves_evidence = false;
 };
-struct PruneCheckpoints {};
+struct PruneCheckpoints {
+  std::vector<Onset> troubles;
+};
+struct PinSpare {
+  bool is_pinned = false;
+};
+struct ClearObstacles {
+  std::vector<std::string> paths;
+};
 struct ClearNodes {};
 struct SwapGpus {
   Failure failure;
@@ -67,8 +76,8 @@ struct RunOutcome {
   bool has_finished = false;  // Its training has.
 };
 
-using PolicyAction = std::variant<Note, StopJob, PruneCheckpoints, ClearNodes, ResumeRequest, RequeueRequest, SwapGpus,
-                                  RestartJob, RunOutcome>;
+using PolicyAction = std::variant<Note, StopJob, PruneCheckpoints, PinSpare, ClearObstacles, ClearNodes, ResumeRequest,
+                                  RequeueRequest, SwapGpus, RestartJob, RunOutcome>;
 
 struct Decision {
   PolicyState state;

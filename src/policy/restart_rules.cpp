@@ -103,7 +103,15 @@ class Restarter {
   }
 
   bool could_not_read_checkpoint() const {
-    return failure().cause == Cause::checkpoint_corrupt && attempt().given && !reached();
+    return failure().cause == Cause::checkpoint_corrupt && attempt().given && !reached() && !met_obstacle();
+  }
+
+  // A job that picks its own checkpoint takes the highest, good or not.
+  bool met_obstacle() const {
+    return !reached() && std::ranges::any_of(attempt().obstacles, [&](const std::string& path) {
+      return failure().cause == Cause::checkpoint_corrupt ||
+             failure().evidence.contains(path.substr(path.rfind('/') + 1));
+    });
   }
 
   std::optional<std::string> reason_against_cause(const std::optional<Onset>& onset) const {
@@ -116,7 +124,7 @@ class Restarter {
       const bool is_back = state_.last_non_finite && onset->step <= *state_.last_non_finite + margin_at(onset->step);
       return is_back ? std::optional{"the trouble came back at the same place"} : std::nullopt;
     }
-    if (failure().restart_helps || could_not_read_checkpoint()) return std::nullopt;
+    if (failure().restart_helps || could_not_read_checkpoint() || met_obstacle()) return std::nullopt;
     if (state_.failures.times_at(reached()) > 0) return fmt::format("{} came back at the same place", name_of(cause));
     // A slow leak is what a restart cures, whatever it ends in.
     const CheckpointReport* const newest = run_.newest_good();
@@ -173,13 +181,14 @@ class Restarter {
 
   Next ask_for_checkpoint() {
     const RestartPlan& plan = *attempt().restart;
-    return ask(ResumeRequest{
-        .moves_aside = true,
-        .job_has_ended = true,
-        // A rollback may have moved them all aside.
-        .expects_checkpoints = plan.is_announced ? plan.checkpoint.has_value() : attempt().has_seen_checkpoint,
-        .before = plan.before,
-        .distrusted = plan.distrusts_checkpoint ? std::optional{attempt().given->path} : std::nullopt});
+    return ask(
+        ResumeRequest{.moves_aside = true,
+                      .job_has_ended = true,
+                      // A rollback may have moved them all aside.
+                      .expects_checkpoints = plan.is_announced ? plan.checkpoint && attempt().has_seen_checkpoint
+                                                               : attempt().has_seen_checkpoint,
+                      .before = plan.before,
+                      .distrusted = plan.distrusts_checkpoint ? std::optional{attempt().given->path} : std::nullopt});
   }
 
   Next wait_for_folder(const std::string& why) {
@@ -239,6 +248,15 @@ class Restarter {
   const RunSnapshot& run_;
 };
 
+// A bar is drawn once even so.
+bool took_no_step(const PolicyState& state, const RunSnapshot& run) {
+  const auto& given = state.attempt.given;
+  const CheckpointReport* const newest = run.newest_good();
+  if (!given || state.attempt.number > 1 || (newest != nullptr && newest->step > given->step)) return false;
+  const TrainingStatus& training = run.training;
+  return !training.last || (training.progress.loss_points <= 1 && training.last->position.index <= given->step);
+}
+
 }  // namespace
 
 std::optional<std::string> lack_of_restarts(const PolicyState& state, const Situation& situation) {
@@ -253,6 +271,12 @@ void consider_going_on(Decision& decision, const Situation& situation) {
   if (restarter.decide() != Next::end) return;
   RunOutcome outcome = outcome_of(decision.state, situation);
   if (restarter.is_requeued()) outcome = {RunState::requeued, outcome.exit_status};
+  if (outcome.state == RunState::finished && took_no_step(decision.state, situation.run)) {
+    note(decision, "resume",
+         fmt::format("the job ended without a new step or checkpoint. It was given {}, which may be its final one; "
+                     "--fresh trains it anew",
+                     printable(decision.state.attempt.given->path)));
+  }
   decision.actions.emplace_back(std::move(outcome));
 }
 

@@ -17,6 +17,9 @@ RunOutcome outcome_of(const PolicyState& state, const Situation& situation);
 
 // Of the findings on numbers that are open. A NaN often ends a rise that began well before it.
 Onset onset_of_trouble(const PolicyState& state, const Situation& situation);
+// A checkpoint of this attempt that shows NaN in a job whose loss we cannot read.
+const CheckpointReport* checkpoint_with_nan(const PolicyState& state, const RunSnapshot& run);
+Failure failure_for(const CheckpointReport& with_nan);
 bool has_saved_since_warning(const PolicyState& state, const RunSnapshot& run);
 // Its steps are over, and not merely because it was told that its time is.
 bool is_done_in_time(const PolicyState& state, const TrainingStatus& training);
@@ -28,7 +31,7 @@ inline void note(Decision& decision, std::string action, std::string message) {
 
 inline std::optional<CheckpointMark> mark_of(const CheckpointReport* checkpoint) {
   if (checkpoint == nullptr) return std::nullopt;
-  return CheckpointMark{checkpoint->path, checkpoint->written};
+  return CheckpointMark{checkpoint->path, checkpoint->written, checkpoint->step};
 }
 
 // File times lose some digits on their way through the saved state.

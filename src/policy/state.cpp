@@ -34,11 +34,13 @@ void list_fields(Save& save, auto field) {
   field("step", save.step);
   field("loss", save.loss);
   field("loss_noise", save.loss_noise);
+  field("loss_at_start", save.loss_at_start);
 }
 
 void list_fields(CheckpointMark& mark, auto field) {
   field("path", mark.path);
   field("written", mark.written);
+  field("step", mark.step);
 }
 
 void list_fields(RestartPlan& plan, auto field) {
@@ -56,6 +58,7 @@ void list_fields(RestartPlan& plan, auto field) {
 void list_fields(AttemptState& attempt, auto field) {
   field("number", attempt.number);
   field("given", attempt.given);
+  field("obstacles", attempt.obstacles);
   field("follows_rise", attempt.follows_rise);
   field("has_seen_checkpoint", attempt.has_seen_checkpoint);
   field("is_asked_to_stop", attempt.is_asked_to_stop);

@@ -32,12 +32,14 @@ struct Save {
   std::int64_t step = 0;
   std::optional<double> loss;
   double loss_noise = 0;
+  std::optional<double> loss_at_start;
 };
 
 // A checkpoint, as far as is needed to know it again.
 struct CheckpointMark {
   std::string path;
   Time written;
+  std::optional<std::int64_t> step;
 };
 
 // A restart that has been decided on, and not made yet.
@@ -57,6 +59,7 @@ struct RestartPlan {
 struct AttemptState {
   int number = 0;
   std::optional<CheckpointMark> given;
+  std::vector<std::string> obstacles;  // Newer bad checkpoints, which stay until the job has really started.
   bool follows_rise = false;
   bool has_seen_checkpoint = false;
   bool is_asked_to_stop = false;

@@ -12,7 +12,7 @@ struct Proposal {
   std::string reason;
 };
 
-Failure failure_for(const Finding& finding) {
+Failure failure_over(const Finding& finding) {
   const bool is_hang = finding.kind == FindingKind::hang || finding.kind == FindingKind::stall;
   Failure failure = failure_of(
       is_hang ? Cause::hang : (finding.kind == FindingKind::non_finite ? Cause::non_finite : Cause::finding));
@@ -41,15 +41,15 @@ void spare(Decision& decision, const std::string& why) {
     note(decision, "spare", "leaving the job to run: " + why);
 }
 
-bool starts_over(const LoggedStep& first, const Save& save, std::optional<double> loss_at_start) {
+bool starts_over(const LoggedStep& first, const Save& save) {
   const Position& position = first.position;
   // A first reading comes after the checkpoint's step, unless it counts within a later epoch.
   const bool in_first_epoch = position.epoch.value_or(0) < 1 || (position.epoch == 1 && position.total_epochs);
   if (!position.is_step || !in_first_epoch || position.index + 1 >= save.step / 2) return false;
-  if (!first.loss || !save.loss || !loss_at_start) return true;
+  if (!first.loss || !save.loss || !save.loss_at_start) return true;
   // Some jobs load their weights, and count from 1 again.
   const double from_saved = std::abs(*first.loss - *save.loss);
-  const double from_start = std::abs(*first.loss - *loss_at_start);
+  const double from_start = std::abs(*first.loss - *save.loss_at_start);
   const bool may_be_noise = save.loss_noise > std::abs(*save.loss) / 25 && from_saved < 5 * save.loss_noise;
   return from_start == 0 || (from_saved >= from_start && !may_be_noise);
 }
@@ -60,8 +60,7 @@ std::optional<Proposal> for_not_resuming(const PolicyState& state, const Trainin
   if (!given || !training.first || training.counted_by_probe || state.attempt.follows_rise) return std::nullopt;
   const auto save =
       std::ranges::find_if(state.saves, [&](const Save& one) { return is_same_time(one.written, given->written); });
-  if (save == state.saves.end() || !starts_over(*training.first, *save, training.progress.first_loss))
-    return std::nullopt;
+  if (save == state.saves.end() || !starts_over(*training.first, *save)) return std::nullopt;
   Failure failure = failure_of(Cause::not_resuming);
   failure.evidence =
       fmt::format("it began at {}, and was given {}, which was saved after {}", describe(training.first->position),
@@ -72,7 +71,7 @@ std::optional<Proposal> for_not_resuming(const PolicyState& state, const Trainin
 std::optional<Proposal> for_stop_on(const Situation& situation) {
   for (const Finding& finding : situation.judgement.findings) {
     if (situation.options.recovery.stop_on.contains(finding.kind) && is_current(finding, situation.run))
-      return Proposal{{Ground::final, Haste::gently, failure_for(finding)},
+      return Proposal{{Ground::final, Haste::gently, failure_over(finding)},
                       fmt::format("{}, as --stop-on asks", name_of(finding.kind))};
   }
   return std::nullopt;
@@ -92,7 +91,7 @@ std::optional<Proposal> for_hang(Decision& decision, const Situation& situation)
   if (finding == nullptr || times_before >= 2 || (times_before == 1 && hang->waited < 4 * hang->patience))
     return std::nullopt;
   decision.state.hangs.note(step);
-  return Proposal{{Ground::hang, Haste::firmly, failure_for(*finding)}, "hang"};
+  return Proposal{{Ground::hang, Haste::firmly, failure_over(*finding)}, "hang"};
 }
 
 // A job whose loss is finite is stopped only if it is sure to be started again, from before the rise.
@@ -107,21 +106,28 @@ std::optional<Proposal> for_rise(Decision& decision, const Situation& situation)
     return std::nullopt;
   }
   const Onset onset = onset_of_trouble(decision.state, situation);
-  const bool can_go_back = std::ranges::any_of(
-      run.checkpoints->survey.current, [&](const CheckpointReport& one) { return one.good && onset.comes_after(one); });
+  const auto is_before = [&](const CheckpointReport& one) { return one.good && onset.comes_after(one); };
+  const auto& spare = run.checkpoints->in_spare;
+  const bool can_go_back =
+      std::ranges::any_of(run.checkpoints->survey.current, is_before) || (spare && is_before(*spare));
   if (!can_go_back || !job.can_restart || lack_of_restarts(decision.state, situation)) return std::nullopt;
   decision.state.rolled_back_until = reached;
-  return Proposal{{Ground::rise, Haste::firmly, failure_for(*finding), onset}, "divergence"};
+  return Proposal{{Ground::rise, Haste::firmly, failure_over(*finding), onset}, "divergence"};
 }
 
 std::optional<Proposal> for_recovery(Decision& decision, const Situation& situation) {
   const TrainingStatus& training = situation.run.training;
   if (auto proposal = for_hang(decision, situation)) return proposal;
   if (training.steps_are_over()) return std::nullopt;
+  if (const CheckpointReport* const broken = checkpoint_with_nan(decision.state, situation.run)) {
+    return Proposal{
+        {Ground::non_finite, Haste::firmly, failure_for(*broken), onset_of_trouble(decision.state, situation)},
+        "its checkpoint holds NaN"};
+  }
   const Finding* const broken = open_critical(FindingKind::non_finite, situation);
   if (broken == nullptr || !training.loss_stays_broken) return for_rise(decision, situation);
   return Proposal{
-      {Ground::non_finite, Haste::firmly, failure_for(*broken), onset_of_trouble(decision.state, situation)},
+      {Ground::non_finite, Haste::firmly, failure_over(*broken), onset_of_trouble(decision.state, situation)},
       "non_finite"};
 }
 
@@ -148,8 +154,31 @@ std::optional<Proposal> propose(Decision& decision, const Situation& situation) 
 
 }  // namespace
 
+const CheckpointReport* checkpoint_with_nan(const PolicyState& state, const RunSnapshot& run) {
+  // Some models keep a NaN in a weight that they do not use, so it must be new, and no loss may say otherwise.
+  if (!run.checkpoints || (run.training.last && run.training.last->loss)) return nullptr;
+  const CheckpointReport* const good = run.newest_good();
+  if (!state.attempt.has_seen_checkpoint && !run.checkpoints->in_spare) return nullptr;
+  const std::vector<CheckpointReport>& all = run.checkpoints->survey.current;
+  const auto found = std::ranges::find_if(all, [&](const CheckpointReport& one) {
+    return one.has_nan && one.written > run.attempt_began && (good == nullptr || one.written > good->written);
+  });
+  return found == all.end() ? nullptr : &*found;
+}
+
+Failure failure_for(const CheckpointReport& with_nan) {
+  Failure failure = failure_of(Cause::non_finite);
+  failure.message = "The job's weights became NaN.";
+  failure.evidence = printable(fmt::format("in {}, {}", with_nan.path, with_nan.reason));
+  return failure;
+}
+
 Onset onset_of_trouble(const PolicyState& state, const Situation& situation) {
   const RunSnapshot& run = situation.run;
+  if (const CheckpointReport* const broken = checkpoint_with_nan(state, run)) {
+    const std::int64_t step = broken->stored_step.value_or(broken->step.value_or(0));
+    return {step, broken->written, step};
+  }
   const std::int64_t reached = run.training.progress.position.value_or(Position{}).index;
   const Seconds interval = run.training.usual_interval.value_or(Seconds{0});
   Onset onset{reached, run.time, reached};
@@ -177,7 +206,7 @@ Onset onset_of_trouble(const PolicyState& state, const Situation& situation) {
 
 bool has_saved_since_warning(const PolicyState& state, const RunSnapshot& run) {
   const CheckpointReport* const newest = run.newest_good();
-  if (!state.warning || newest == nullptr) return false;
+  if (!state.warning || newest == nullptr || !newest->is_surely_whole) return false;
   const auto& before = state.warning->newest_checkpoint;
   if (!before) return true;
   // While "last.ckpt" is being rewritten, the newest good one is an older one.

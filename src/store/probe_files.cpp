@@ -44,6 +44,19 @@ std::vector<CaughtSignal> read_caught_signals(const Path& folder) {
   return signals;
 }
 
+Result<> watch_writes_in(const Path& folder, const Path& watched) {
+  return replace_file(folder / "hook/watched-folder", real_path(watched).native());
+}
+
+NotedWrites read_noted_writes(const Path& folder) {
+  NotedWrites writes;
+  const std::string text = folder.empty() ? "" : read_file(folder / "hook/writes.txt").value_or("");
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.size() > 1) (line[0] == 'd' ? writes.folders : writes.files).emplace(line.substr(1));
+  }
+  return writes;
+}
+
 Result<std::string> request_profile(const Path& folder, const ProfileOptions& options) {
   std::string id = fmt::format("{:.6f}-{}", unix_seconds(wall_now()), ::getpid());
   const std::string name = fmt::format("step-{}", read_probe_status(folder).value_or(ProbeStatus{}).steps);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,14 @@ struct CaughtSignal {
   int family = 0;  // How many children of its parent were alive, itself included.
 };
 std::vector<CaughtSignal> read_caught_signals(const Path& folder);
+
+// Has the hook note what the job writes in that folder, which costs it a little at each audited event.
+Result<> watch_writes_in(const Path& folder, const Path& watched);
+struct NotedWrites {
+  std::set<std::string> files;
+  std::set<std::string> folders;
+};
+NotedWrites read_noted_writes(const Path& folder);
 
 // Returns the request's id.
 Result<std::string> request_profile(const Path& folder, const ProfileOptions& options);

@@ -73,7 +73,7 @@ class Workplace:
         }
         # The machine's own disk may be full.
         self.env |= {"TRAINSITTER_DISK_WARNING": "100", "TRAINSITTER_DISK_CRITICAL": "100", "OMP_NUM_THREADS": "1"}
-        self.env["STARTED_BY_TEST"] = str(path)
+        self.env |= {"STARTED_BY_TEST": str(path), "XDG_STATE_HOME": str(path.parent / f"state-{path.name}")}
 
     def inside(self, name):
         (self.path / name).mkdir()

@@ -105,5 +105,6 @@ def test_two_ranks_get_through_a_night_of_pauses_and_faults(work):
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=swallow, args=[server], daemon=True).start()
         job = [*FAULTY, "evaluate@15,upload@25,kill@35,mismatch@45", "--upload-port", str(server.getsockname()[1])]
-        assert work.start(*RECOVERS, "--", *job).wait(timeout=900) == 0
-    assert (causes(work), work.read("weights")) == (["killed", "hang", None], calm.read("weights")), work.read("err")
+        assert work.start(*RECOVERS, "--", *job, log="run-").wait(timeout=900) == 0
+    assert causes(work) == ["killed", "hang", None], work.read("run-err")
+    assert work.read("weights") == calm.read("weights"), "the run ends with the weights of an undisturbed one"

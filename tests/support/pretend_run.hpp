@@ -22,6 +22,7 @@ struct PretendRun {
   std::optional<RunOutcome> outcome;
   std::vector<Note> notes;
   int prunings = 0;
+  std::vector<std::string> cleared;
 
   std::vector<CheckpointReport>& checkpoints() { return run.checkpoints->survey.current; }
   std::int64_t resume_step() const {
@@ -41,7 +42,12 @@ struct PretendRun {
 
   void save(std::int64_t number_in_name) {
     run.time += Seconds{1};
-    checkpoints().push_back({.path = "out/model", .step = number_in_name, .good = true, .written = run.time});
+    checkpoints().push_back({.path = "out/model",
+                             .step = number_in_name,
+                             .state = CheckpointState::intact,
+                             .good = true,
+                             .written = run.time,
+                             .is_surely_whole = true});
     run.checkpoints->survey.time = run.time;
     run.checkpoints->logged_at_newest = run.training.last;
     tick(1);
@@ -84,6 +90,8 @@ struct PretendRun {
   bool carry_out(const Note& note) { return notes.push_back(note), false; }
   bool carry_out(const StopJob& stop) { return stopped = stop.haste, job.is_being_stopped = true, false; }
   bool carry_out(const PruneCheckpoints& /*unused*/) { return ++prunings, false; }
+  bool carry_out(const PinSpare& pin) { return job.is_spare_pinned = pin.is_pinned, false; }
+  bool carry_out(const ClearObstacles& clear) { return cleared = clear.paths, false; }
   bool carry_out(const ClearNodes& /*unused*/) { return job.departure.is_complete = true; }
   bool carry_out(const SwapGpus& /*unused*/) { return job.has_chosen_gpus = true; }
   bool carry_out(const RequeueRequest& request) {

@@ -4,11 +4,11 @@
 #include <random>
 
 #include "base/little_endian.hpp"
+#include "checkpoint/choice.hpp"
 #include "checkpoint/file_check.hpp"
 #include "checkpoint/float_scan.hpp"
 #include "checkpoint/pickle_walker.hpp"
 #include "checkpoint/pruner.hpp"
-#include "checkpoint/recency.hpp"
 #include "judge/checkpoints.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -172,9 +172,9 @@ TEST(Pruning, NeverRemovesTheNewestGoodTheBestOrAMilestone) {
     const ScratchFolder folder;
     const PruneRules rules{.keep = 1 + static_cast<std::int64_t>(random() % 4), .keep_every = 1500};
     const RandomFolder made = fill_at_random(folder, rules, random);
-    Shelf shelf{folder.path(), {}};
-    ASSERT_TRUE(shelf.scan());
-    const PruneResult result = prune(shelf, rules, {}, true);
+    CheckpointIndex index{folder.path(), {}};
+    ASSERT_TRUE(index.scan());
+    const PruneResult result = prune(index, {rules, {}, [] { return true; }}, {});
     EXPECT_GE(std::ranges::count(result.decisions, true, &PruneDecision::deleted), made.expendable) << "seed " << seed;
     for (const std::int64_t step : made.must_stay) {
       EXPECT_TRUE(is_present(folder / fmt::format("checkpoint-{}/model.safetensors", step)))

@@ -61,7 +61,9 @@ class Night {
     const bool was_running = !job_.job.end && !job_.stopped;
     const int attempt = job_.job.attempt;
     job_.tick(0);
-    if (job_.run.requests.holds) EXPECT_FALSE((was_running && job_.stopped) || job_.job.attempt > attempt) << "on hold";
+    if (job_.run.requests.holds) {
+      EXPECT_FALSE((was_running && job_.stopped) || job_.job.attempt > attempt) << "on hold";
+    }
   }
 
   void train(std::int64_t from, std::int64_t to) {
@@ -89,7 +91,9 @@ class Night {
       job_.unreadable = job_.run.time < readable ? std::optional{"stale"} : std::nullopt;
       tick(job_.run.time < hold_until_ ? 300 : 30);
     }
-    if (!job_.outcome && had_checkpoint && !rolls_back) EXPECT_GT(job_.resume_step(), 0) << "it starts from nothing";
+    if (!job_.outcome && had_checkpoint && !rolls_back) {
+      EXPECT_GT(job_.resume_step(), 0) << "it starts from nothing";
+    }
   }
 
   double allowed_by_table(Turn turn, std::int64_t step) {
@@ -132,7 +136,9 @@ class Night {
       return;
     }
     EXPECT_NE(what.turn, Turn::work);
-    if (what.turn != Turn::deadlock) EXPECT_GE(silence, allowed) << "stopped sooner than the table allows";
+    if (what.turn != Turn::deadlock) {
+      EXPECT_GE(silence, allowed) << "stopped sooner than the table allows";
+    }
     EXPECT_LT(stops_at_[step]++, 2) << "stopped a third time at one step";
     ++(is_real ? tally_.hangs_ended : tally_.pauses_stopped);
     die(std::nullopt);
@@ -152,10 +158,16 @@ class Night {
       return;
     }
     ++tally_.rollbacks;
-    if (is_finite) EXPECT_TRUE(rises_.insert(step).second) << "a rise was rolled back twice";
+    if (is_finite) {
+      EXPECT_TRUE(rises_.insert(step).second) << "a rise was rolled back twice";
+    }
     die(std::nullopt);
-    if (!job_.outcome) EXPECT_LT(job_.resume_step(), step);
-    if (is_finite && job_.outcome) EXPECT_THAT(job_.said(), testing::HasSubstr("stale")) << "a finite job was given up";
+    if (!job_.outcome) {
+      EXPECT_LT(job_.resume_step(), step);
+    }
+    if (is_finite && job_.outcome) {
+      EXPECT_THAT(job_.said(), testing::HasSubstr("stale")) << "a finite job was given up";
+    }
   }
 
   void meet(const Twist& what, std::int64_t step) {

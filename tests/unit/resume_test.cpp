@@ -9,7 +9,8 @@ namespace trainsitter {
 namespace {
 
 Resume resume_from(const Path& folder, bool expects_checkpoints) {
-  return prepare_resume({folder, {}}, {.job_has_ended = true, .expects_checkpoints = expects_checkpoints}, {});
+  CheckpointIndex index{folder, {}};
+  return scan_for_resume(index, {.job_has_ended = true, .expects_checkpoints = expects_checkpoints});
 }
 
 TEST(Resume, AFolderThatCannotBeReadIsNotEmpty) {

@@ -55,6 +55,7 @@ class Watcher {
       observer.ignore_past(options_.record.started);
     }
     const Attempt& attempt = recorder_.record().attempts.back();
+    supervisor_.recall_origin(options_.first.checkpoint, read_policy_state(options_.continued).saves);
     supervisor_.go_live(attempt.started, is_first ? options_.first : Resume{});
     // What has been read again may all be of earlier attempts.
     if (start_.attempt > 1 && (is_first || (!attempt.first_reading && is_alive(start_.job))))

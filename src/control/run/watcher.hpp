@@ -19,6 +19,7 @@ struct WatcherOptions {
   RunRecord record;  // As the run begins.
   SupervisorOptions supervisor;
   Resume first;                 // What the first attempt of this allocation was given.
+  Path continued;               // The run before it, if there is one.
   std::optional<pid_t> script;  // It has started us, and is watched in place of the job, which only waits for it.
   Wording wording;
   bool quiet = false;

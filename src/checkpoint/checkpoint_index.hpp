@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "checkpoint/discovery.hpp"
+
+namespace trainsitter {
+
+// What a checkpoint's own check has found.
+struct Examination {
+  Depth depth = Depth::structure;
+  Checked<> outcome;
+  Facts facts;
+};
+
+// Whose a checkpoint is, as a run sees it.
+enum class Standing : std::uint8_t {
+  foreign,
+  disputed,  // Another run has as good a claim.
+  presumed,  // It may be resumed from, and is never deleted.
+  own,
+};
+
+struct CheckpointPlace {
+  std::size_t series;
+  std::size_t at;
+  bool operator==(const CheckpointPlace&) const = default;
+};
+
+struct IndexOptions {
+  std::uint64_t min_bytes = 0;
+  Standing of_new_ones = Standing::own;
+};
+
+// The checkpoints under one path, and what is known of each. Each is checked when it is first asked about, and that is
+// remembered until it changes. A copy is cheap.
+class CheckpointIndex {
+ public:
+  // A checkpoint has settled when it has not changed for this long, and nothing has it open for writing.
+  static constexpr Seconds settle_time{2};
+
+  CheckpointIndex(Path path, IndexOptions options);
+
+  // Places from before no longer hold.
+  Result<> scan();
+  // Scans again after `settle_time`, if one is too fresh to have settled.
+  Result<> scan_and_settle();
+  // Then nothing is still being written, however recent.
+  void note_writer_has_ended(bool ended) { writer_has_ended_ = ended; }
+  void note_last_step(std::optional<Time> time) { last_step_ = time; }
+
+  const Checkpoint& at(CheckpointPlace place) const { return *entry(place).checkpoint; }
+  const Examination& examined(CheckpointPlace place) const;
+  // Reads all of it, unless that has been done.
+  void verify(CheckpointPlace place, const Inspection& inspection);
+  CheckpointReport report(CheckpointPlace place) const;
+  bool has_settled(CheckpointPlace place) const;
+  // A process that has a file in it open for writing.
+  std::optional<int> writer_of(CheckpointPlace place) const;
+
+  Standing standing(CheckpointPlace place) const { return entry(place).standing; }
+  void set_standing(CheckpointPlace place, Standing standing) { series_[place.series][place.at].standing = standing; }
+
+  // For the path of one checkpoint, these leave out its siblings.
+  std::vector<CheckpointPlace> places(Standing least = Standing::presumed) const;
+  std::vector<CheckpointPlace> places_in(std::size_t series, Standing least = Standing::presumed) const;
+  std::size_t series_count() const { return series_.size(); }
+  std::size_t size_of(std::size_t series) const { return series_[series].size(); }
+  const Path& path() const { return path_; }
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Checkpoint> checkpoint;
+    mutable std::shared_ptr<const Examination> examination;
+    Time quiet_since;
+    Standing standing{};
+  };
+
+  const Entry& entry(CheckpointPlace place) const { return series_[place.series][place.at]; }
+  Entry entry_for(Checkpoint checkpoint, const Entry* before) const;
+  Seconds quiet_for(CheckpointPlace place) const { return scanned_ - entry(place).quiet_since; }
+  bool may_still_be_written(CheckpointPlace place, Flaw flaw) const;
+
+  Path path_;
+  IndexOptions options_;
+  bool is_one_ = false;
+  bool writer_has_ended_ = false;
+  std::optional<Time> last_step_;
+  std::vector<std::vector<Entry>> series_;
+  Time scanned_;
+  mutable std::shared_ptr<const std::map<std::string, int>> open_files_;
+};
+
+}  // namespace trainsitter

@@ -1,0 +1,218 @@
+#include "checkpoint/provenance.hpp"
+
+#include <ranges>
+
+namespace trainsitter {
+namespace {
+
+bool is_same_save(const Claim& one, const Claim& other) { return abs(one.written - other.written) < Seconds{0.001}; }
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+bool has_any_within(const std::set<std::string>& paths, const std::string& path) {
+  const auto after = paths.lower_bound(path + "/");
+  return paths.contains(path) || (after != paths.end() && after->starts_with(path + "/"));
+}
+
+// The samples around the time in which a checkpoint was written.
+class Stretch {
+ public:
+  Stretch(const std::deque<WriterSample>& samples, Time from, Time to)
+      : samples_{samples},
+        after_{std::ranges::lower_bound(samples, to, {}, &WriterSample::time)},
+        first_{std::ranges::upper_bound(samples, from, {}, &WriterSample::time)} {
+    if (first_ != samples.begin()) --first_;
+  }
+
+  bool is_over() const { return after_ != samples_.end(); }
+
+  std::optional<bool> wrote(std::uint64_t bytes) const {
+    if (!is_over() || after_ == first_ || !first_->written_bytes || !after_->written_bytes) return std::nullopt;
+    return *after_->written_bytes - *first_->written_bytes >= static_cast<double>(bytes) / 2;
+  }
+
+  bool had_logged(const CheckpointReport& report) const {
+    const auto number_in = [&](const WriterSample& sample) -> std::optional<double> {
+      if (!sample.position) return std::nullopt;
+      return report.counts_epochs && !report.stored_step ? sample.position->epoch : sample.position->index;
+    };
+    const auto number = report.stored_step ? report.stored_step : report.step;
+    const auto last = samples_.empty() ? std::nullopt : number_in(is_over() ? *after_ : samples_.back());
+    if (!number || !last || (after_ == first_ && is_over())) return false;
+    // It may have been saved between two logged steps.
+    const auto before = std::find_if(std::make_reverse_iterator(is_over() ? after_ : samples_.end()), samples_.rend(),
+                                     [&](const WriterSample& sample) { return number_in(sample) != last; });
+    const double stride = before == samples_.rend() ? 0 : *last - number_in(*before).value_or(0);
+    const auto saved = static_cast<double>(*number);
+    return saved >= number_in(*first_).value_or(0) - 1 && saved <= *last + std::max(stride, 1.0);
+  }
+
+ private:
+  const std::deque<WriterSample>& samples_;
+  std::deque<WriterSample>::const_iterator after_;
+  std::deque<WriterSample>::const_iterator first_;
+};
+
+}  // namespace
+
+Provenance::Provenance(const Path& folder, Time started, std::span<const Claim> known)
+    : shown_folder_{CheckpointIndex{folder, {}}.path()},
+      real_folder_{real_path(folder)},
+      started_{started},
+      last_look_{started} {
+  for (const Claim& claim : known) add(claim);
+}
+
+Claim Provenance::claim_on(const Checkpoint& checkpoint, Basis basis) const {
+  const bool is_within = checkpoint.path.starts_with(shown_folder_);
+  const std::string path = is_within ? real_folder_ + checkpoint.path.substr(shown_folder_.size()) : checkpoint.path;
+  return {path, checkpoint.name ? folder_of(path) + "/" + checkpoint.name->series : path, checkpoint.written, basis};
+}
+
+void Provenance::add(const Claim& claim) {
+  if (claim.basis == Basis::adopted && claim.path.empty()) {
+    adopted_[claim.series] = std::max(adopted_[claim.series], claim.written);
+    return;
+  }
+  // Of a file that is written again and again, only the last few can still be there or come back.
+  constexpr std::size_t most_of_a_path = 4;
+  if (claims_.count(claim.path) >= most_of_a_path) claims_.erase(claims_.lower_bound(claim.path));
+  claims_.emplace(claim.path, claim);
+  Votes& votes = votes_[claim.series];
+  votes.foreign += claim.basis == Basis::foreign ? 1 : 0;
+  votes.own += claim.basis >= Basis::inferred ? 1 : 0;
+  if (claim.basis >= Basis::inferred) own_folders_.insert(folder_of(claim.path));
+  best_own_[claim.series] = std::max(best_own_[claim.series], claim.basis);
+}
+
+const Claim* Provenance::find(const Claim& asked) const {
+  const auto [begin, end] = claims_.equal_range(asked.path);
+  const auto found = std::find_if(begin, end, [&](const auto& entry) { return is_same_save(entry.second, asked); });
+  return found == end ? nullptr : &found->second;
+}
+
+void Provenance::set_rivals(std::span<const Claim> rivals) {
+  rivals_.clear();
+  best_rival_.clear();
+  for (const Claim& claim : rivals) {
+    if (claim.basis < Basis::inferred) continue;
+    rivals_.emplace(claim.path, claim);
+    if (claim.written >= started_) best_rival_[claim.series] = std::max(best_rival_[claim.series], claim.basis);
+  }
+}
+
+bool Provenance::is_new(const Checkpoint& checkpoint) const {
+  // A file server's clock may be behind ours.
+  return checkpoint.written >= started_ || (there_before_ && !there_before_->contains(checkpoint.path));
+}
+
+std::optional<Basis> Provenance::basis_for(const CheckpointIndex& index, CheckpointPlace place,
+                                           const Witnesses& witnesses, Time now) const {
+  const Checkpoint& checkpoint = index.at(place);
+  const Claim claim = claim_on(checkpoint, {});
+  if (has_any_within(witnesses.opened, claim.path)) return Basis::seen;
+
+  const Time noticed = noticed_.at(checkpoint.path);
+  const bool times_are_ours =
+      checkpoint.changed <= now && (checkpoint.written > noticed - Seconds{60} || noticed == started_);
+  constexpr double slowest_bytes_per_second = 5e6;
+  const Seconds longest{1 + static_cast<double>(checkpoint.bytes()) / slowest_bytes_per_second};
+  const Time first_file = checkpoint.files.empty()
+                              ? checkpoint.changed
+                              : std::ranges::min(checkpoint.files, {}, &CheckpointFile::modified).modified;
+  const Stretch stretch{witnesses.samples, (times_are_ours ? first_file : noticed) - longest,
+                        times_are_ours ? checkpoint.changed + Seconds{0.05} : now - Seconds{1.5}};
+  if (!stretch.is_over() && !witnesses.has_ended) return std::nullopt;
+
+  const std::optional<bool> wrote = stretch.wrote(checkpoint.bytes());
+  const bool had_logged = stretch.had_logged(index.report(place));
+  if (wrote == false) return had_logged ? Basis::presumed : Basis::foreign;
+  for (std::string folder = folder_of(claim.path); folder.size() > real_folder_.size(); folder = folder_of(folder)) {
+    if (witnesses.folders.contains(folder)) return Basis::named;
+  }
+  if (witnesses.folders.contains(claim.path)) return Basis::named;
+  // With nothing to go by, it is the job's if it is in the only place where any is being written.
+  const bool is_alone =
+      best_rival_.empty() &&
+      std::ranges::all_of(noticed_,
+                          [&](const auto& other) { return folder_of(other.first) == folder_of(checkpoint.path); }) &&
+      (own_folders_.empty() || own_folders_.contains(folder_of(claim.path)));
+  return wrote || had_logged || is_alone ? Basis::inferred : Basis::presumed;
+}
+
+std::vector<Claim> Provenance::judge(const CheckpointIndex& index, const Witnesses& witnesses, Time now) {
+  const std::vector<CheckpointPlace> all = index.places(Standing::foreign);
+  std::vector<CheckpointPlace> unjudged;
+  std::map<std::string, Time> noticed;
+  for (const CheckpointPlace place : all) {
+    const Checkpoint& checkpoint = index.at(place);
+    if (!is_new(checkpoint) || find(claim_on(checkpoint, {})) != nullptr) continue;
+    unjudged.push_back(place);
+    noticed[checkpoint.path] = noticed_.try_emplace(checkpoint.path, last_look_).first->second;
+  }
+  noticed_ = std::move(noticed);
+  last_look_ = now;
+  if (!there_before_) {
+    there_before_.emplace();
+    for (const CheckpointPlace place : all) there_before_->insert(index.at(place).path);
+  }
+  std::vector<Claim> made;
+  for (const CheckpointPlace place : unjudged) {
+    const std::string& path = index.at(place).path;
+    if (const auto writer = index.writer_of(place); writer && witnesses.pids.contains(*writer)) seen_open_.insert(path);
+    if (!index.has_settled(place)) continue;
+    if (const auto basis = seen_open_.erase(path) > 0 ? Basis::seen : basis_for(index, place, witnesses, now))
+      made.push_back(claim_on(index.at(place), *basis));
+  }
+  for (const Claim& claim : made) add(claim);
+  return made;
+}
+
+Standing Provenance::standing_of(const Checkpoint& checkpoint) const {
+  const Claim asked = claim_on(checkpoint, {});
+  const Claim* const claim = find(asked);
+  const auto value_for_series = [&]<typename Value>(const std::map<std::string, Value>& values) {
+    const auto found = values.find(asked.series);
+    return found == values.end() ? Value{} : found->second;
+  };
+  if (claim == nullptr && !is_new(checkpoint))
+    return checkpoint.written <= value_for_series(adopted_) + Seconds{0.001} ? Standing::presumed : Standing::foreign;
+  const Basis basis = claim != nullptr ? claim->basis : Basis::presumed;
+  if (basis == Basis::adopted) return Standing::presumed;
+  const Votes votes = value_for_series(votes_);
+  const bool is_outvoted = basis < Basis::seen && votes.foreign > 0 && votes.foreign >= votes.own;
+  if (basis == Basis::foreign || is_outvoted ||
+      value_for_series(best_rival_) > std::max(basis, value_for_series(best_own_)))
+    return Standing::foreign;
+  const auto [begin, end] = rivals_.equal_range(asked.path);
+  for (const auto& [path, rival] : std::ranges::subrange{begin, end}) {
+    if (is_same_save(rival, asked) && rival.basis >= basis)
+      return rival.basis > basis ? Standing::foreign : Standing::disputed;
+  }
+  if (basis > Basis::presumed) return Standing::own;
+  return claim == nullptr || own_folders_.empty() || own_folders_.contains(folder_of(asked.path)) ? Standing::presumed
+                                                                                                  : Standing::foreign;
+}
+
+void Provenance::mark(CheckpointIndex& index) const {
+  for (const CheckpointPlace place : index.places(Standing::foreign))
+    index.set_standing(place, standing_of(index.at(place)));
+}
+
+std::vector<Claim> claims_that_stand(std::span<const Claim> claims) {
+  std::map<std::string_view, int> lead;
+  std::set<std::string_view> doubted;
+  for (const Claim& claim : claims) {
+    if (claim.basis == Basis::foreign) doubted.insert(claim.series);
+    lead[claim.series] += claim.basis == Basis::foreign ? -1 : (claim.basis >= Basis::inferred ? 1 : 0);
+  }
+  std::vector<Claim> standing;
+  std::ranges::copy_if(claims, std::back_inserter(standing), [&](const Claim& claim) {
+    const bool is_outvoted = doubted.contains(claim.series) && lead[claim.series] <= 0;
+    return claim.basis != Basis::foreign &&
+           (!is_outvoted || claim.basis == Basis::seen || claim.basis == Basis::adopted);
+  });
+  return standing;
+}
+
+}  // namespace trainsitter

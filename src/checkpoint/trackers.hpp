@@ -1,0 +1,19 @@
+#pragma once
+
+#include "checkpoint/checkpoint.hpp"
+
+// The files beside a series by which Megatron, verl and DeepSpeed resume.
+namespace trainsitter {
+
+struct TrackerState {
+  Tracker tracker;
+  Path path;
+  std::int64_t step = 0;
+};
+
+// Nothing unless its framework keeps one, and that names a step.
+std::optional<TrackerState> tracker_of(const Checkpoint& checkpoint);
+
+Result<> point_tracker_at(const TrackerState& state, const Checkpoint& checkpoint);
+
+}  // namespace trainsitter
