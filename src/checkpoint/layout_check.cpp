@@ -178,9 +178,9 @@ Checked<> check_layout(const Checkpoint& checkpoint, const Inspection& inspectio
     if (auto checked = check_one_file(checkpoint, file, inspection, facts); !checked) return checked;
   }
   if (!checkpoint.is_folder) return {};
+  if (auto checked = check_distributed(checkpoint, inspection, facts); !checked) return checked;
   if (auto checked = check_folder(checkpoint, facts); !checked) return checked;
-  if (auto checked = check_numbered_shards(checkpoint, facts); !checked) return checked;
-  return check_distributed(checkpoint, inspection, facts);
+  return check_numbered_shards(checkpoint, facts);
 }
 
 }  // namespace trainsitter

@@ -26,7 +26,7 @@ Status status_of(const CheckpointReport& checkpoint) {
 
 CommandResult ckpt_verify_command(const Invocation& invocation) {
   CheckpointIndex index = index_for(invocation);
-  if (const auto scanned = index.scan(); !scanned) return std::unexpected(scanned.error());
+  if (const auto scanned = index.scan_and_settle(); !scanned) return std::unexpected(scanned.error());
   if (!is_folder(index.path()) && !is_state_file(index.path().filename().native()) &&
       !is_shard_index(index.path().native()) && !parse_checkpoint_name(index.path().filename().native(), false)) {
     return fail("{} is not named like a checkpoint: .pt, .pth, .ckpt, .safetensors, .bin, .keras, .h5 and the like",

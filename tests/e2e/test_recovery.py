@@ -25,7 +25,7 @@ def test_each_fault_ends_in_the_undisturbed_weights(work):
         assert (place.read("weights"), causes(place)) == (calm, [cause, None])
         steps = EventAccumulator(str(place.path / "runs/job_1")).Reload().Scalars("loss")
         assert [point.step for point in steps] == list(range(1, 61))
-    assert (torn.path / "out/.set-aside/checkpoint-40.1/model.pt").exists()
+    assert (torn.path / "runs/job_1/.set-aside/checkpoint-40.1/model.pt").exists()
     assert "backward (faulty_job.py:" in hung.read("runs/job_1/evidence-1.txt")
     assert "rank 1 is in fetch_batch (faulty_job.py:" in hung.read("runs/job_1/evidence-1.txt")
     account = hung.check("runs/job_1")["run"]["time"]
@@ -40,7 +40,7 @@ def test_an_unedited_trainer_recovers_from_a_half_written_checkpoint(work):
     done = work.call(*RECOVERS[:-1], "--resume_from_checkpoint {checkpoint}", "--", *trainer)
     progress = work.check("runs/job_1")["progress"]
     assert (done.returncode, progress["step"], progress["loss_points"]) == (0, 40, 4)
-    assert (work.path / "out/.set-aside/checkpoint-30.1").exists()
+    assert (work.path / "runs/job_1/.set-aside/checkpoint-30.1").exists()
 
 
 @pytest.mark.parametrize(
