@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "text": reading.text,
     "events": reading.events,
     "verify": checkpoints.verify,
+    "many": checkpoints.many,
     "restarts": recovery.restarts,
     "faults": recovery.faults,
     "why": bottlenecks.verdicts,
