@@ -27,7 +27,8 @@ class Stretch {
   bool is_over() const { return after_ != samples_.end(); }
 
   std::optional<bool> wrote(std::uint64_t bytes) const {
-    if (!is_over() || after_ == first_ || !first_->written_bytes || !after_->written_bytes) return std::nullopt;
+    if (bytes == 0 || !is_over() || after_ == first_ || !first_->written_bytes || !after_->written_bytes)
+      return std::nullopt;
     return *after_->written_bytes - *first_->written_bytes >= static_cast<double>(bytes) / 2;
   }
 
@@ -95,7 +96,7 @@ void Provenance::set_rivals(std::span<const Claim> rivals) {
   rivals_.clear();
   best_rival_.clear();
   for (const Claim& claim : rivals) {
-    if (claim.basis < Basis::inferred) continue;
+    if (claim.basis < Basis::inferred && claim.basis != Basis::foreign) continue;
     rivals_.emplace(claim.path, claim);
     if (claim.written >= started_) best_rival_[claim.series] = std::max(best_rival_[claim.series], claim.basis);
   }
@@ -179,17 +180,22 @@ Standing Provenance::standing_of(const Checkpoint& checkpoint) const {
     return checkpoint.written <= value_for_series(adopted_) + Seconds{0.001} ? Standing::presumed : Standing::foreign;
   const Basis basis = claim != nullptr ? claim->basis : Basis::presumed;
   if (basis == Basis::adopted) return Standing::presumed;
-  const Votes votes = value_for_series(votes_);
-  const bool is_outvoted = basis < Basis::seen && votes.foreign > 0 && votes.foreign >= votes.own;
-  if (basis == Basis::foreign || is_outvoted ||
-      value_for_series(best_rival_) > std::max(basis, value_for_series(best_own_)))
-    return Standing::foreign;
+  bool is_disowned = false;
+  std::optional<Basis> rivals_basis;
   const auto [begin, end] = rivals_.equal_range(asked.path);
   for (const auto& [path, rival] : std::ranges::subrange{begin, end}) {
-    if (is_same_save(rival, asked) && rival.basis >= basis)
-      return rival.basis > basis ? Standing::foreign : Standing::disputed;
+    if (!is_same_save(rival, asked)) continue;
+    is_disowned |= rival.basis == Basis::foreign;
+    rivals_basis = std::max(rivals_basis, std::optional{rival.basis});
   }
+  // Who wrote the rest of a series says nothing of one that its other writer disowns.
+  const Votes votes = value_for_series(votes_);
+  const bool is_outvoted = (basis < Basis::seen && votes.foreign > 0 && votes.foreign >= votes.own) ||
+                           value_for_series(best_rival_) > std::max(basis, value_for_series(best_own_));
+  if (basis == Basis::foreign || (is_outvoted && !is_disowned) || rivals_basis > basis) return Standing::foreign;
+  if (rivals_basis == basis) return Standing::disputed;
   if (basis > Basis::presumed) return Standing::own;
+  if (!is_disowned && value_for_series(best_rival_) >= Basis::inferred) return Standing::foreign;
   return claim == nullptr || own_folders_.empty() || own_folders_.contains(folder_of(asked.path)) ? Standing::presumed
                                                                                                   : Standing::foreign;
 }
@@ -213,6 +219,18 @@ std::vector<Claim> claims_that_stand(std::span<const Claim> claims) {
            (!is_outvoted || claim.basis == Basis::seen || claim.basis == Basis::adopted);
   });
   return standing;
+}
+
+std::vector<Claim> claims_as_a_rival(std::span<const Claim> claims) {
+  std::set<std::string_view> written_to;
+  for (const Claim& claim : claims) {
+    if (claim.basis >= Basis::inferred) written_to.insert(claim.series);
+  }
+  std::vector<Claim> all = claims_that_stand(claims);
+  std::ranges::copy_if(claims, std::back_inserter(all), [&](const Claim& claim) {
+    return claim.basis == Basis::foreign && written_to.contains(claim.series);
+  });
+  return all;
 }
 
 }  // namespace trainsitter

@@ -69,5 +69,7 @@ class Provenance {
 
 // Those of one run's claims that stand: a series that is mostly another's is so throughout.
 std::vector<Claim> claims_that_stand(std::span<const Claim> claims);
+// Those, and what it disowns in the series that it writes to.
+std::vector<Claim> claims_as_a_rival(std::span<const Claim> claims);
 
 }  // namespace trainsitter

@@ -33,6 +33,15 @@ bool lacks_optimizer(const CheckpointIndex& index, CheckpointPlace place) {
   return last - before.begin() < std::max<std::ptrdiff_t>(4, one_more == before.end() ? 0 : one_more - last);
 }
 
+// It is written last, and is all that shows the end of accelerate's saves.
+bool lacks_random_state(const CheckpointIndex& index, CheckpointPlace place) {
+  const auto has_it = [&](CheckpointPlace one) {
+    return std::ranges::any_of(index.at(one).files, names_random_state, &CheckpointFile::last_part);
+  };
+  return !has_it(place) && std::ranges::any_of(neighbours(index, place, -1, 1), has_it) &&
+         std::ranges::all_of(neighbours(index, place, 1, 1), has_it);
+}
+
 std::string with_step_blanked(std::string_view name, std::int64_t step) {
   std::string blanked;
   for (std::size_t at = 0; at < name.size();) {
@@ -85,6 +94,7 @@ std::optional<std::string> shortfall_from(const CheckpointIndex& index, Checkpoi
 std::optional<std::string> shortfall_from_siblings(const CheckpointIndex& index, CheckpointPlace place) {
   if (!index.at(place).name) return std::nullopt;
   if (lacks_optimizer(index, place)) return "it lacks the optimizer state that its siblings hold";
+  if (lacks_random_state(index, place)) return "it lacks the random state that its siblings hold";
   // One that the next is like has begun a change that lasts.
   std::vector<CheckpointPlace> witnesses = neighbours(index, place, 1, 1);
   std::ranges::copy(neighbours(index, place, -1, 2), std::back_inserter(witnesses));

@@ -27,7 +27,7 @@ std::vector<Claim> rival_claims(const CheckpointRecord& run, const CheckpointRec
   if (run.folder.empty()) return claims;
   for (const auto& [folder, other] : records.all()) {
     if (folder != run.run && !contains(run.continues, folder) && (with_peers || other.command != run.command))
-      std::ranges::copy(claims_that_stand(other.claims), std::back_inserter(claims));
+      std::ranges::copy(claims_as_a_rival(other.claims), std::back_inserter(claims));
   }
   return claims;
 }

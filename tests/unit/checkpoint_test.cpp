@@ -10,22 +10,11 @@
 #include "checkpoint/pickle_walker.hpp"
 #include "checkpoint/pruner.hpp"
 #include "judge/checkpoints.hpp"
+#include "support/checkpoint_files.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace trainsitter {
 namespace {
-
-std::string safetensors_with(std::string_view header, std::initializer_list<float> values) {
-  std::string file;
-  append_little<std::uint64_t>(file, header.size());
-  file += header;
-  for (const float value : values) append_little(file, value);
-  return file;
-}
-
-std::string two_weights(float second) {
-  return safetensors_with(R"({"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}})", {1, second});
-}
 
 void backdate(const Path& file, int minutes) {
   std::filesystem::last_write_time(file, std::filesystem::file_time_type::clock::now() - std::chrono::minutes{minutes});
