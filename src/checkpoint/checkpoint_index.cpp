@@ -173,7 +173,7 @@ CheckpointReport CheckpointIndex::report(CheckpointPlace place) const {
   report.state = facts.verified && !facts.unchecked ? CheckpointState::intact : CheckpointState::unverifiable;
   report.being_written = !has_settled(place);
   const auto shortfall = shortfall_from_siblings(*this, place);
-  report.reason = why_sound(examination) + (shortfall ? "; but " + *shortfall : "");
+  report.reason = shortfall ? *shortfall + ", though it is sound in itself" : why_sound(examination);
   report.good = !shortfall && !report.being_written;
   report.is_surely_whole = report.good && (writer_has_ended_ || facts.is_committed || last_step_ > at(place).changed ||
                                            quiet_for(place) > longest_pause_without_steps);

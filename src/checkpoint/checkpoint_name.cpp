@@ -43,6 +43,9 @@ std::vector<NumberInName> numbers_in(std::string_view stem, std::string& series)
       while (end < stem.size() &&
              (is_digit(stem[end]) || (stem[end] == '.' && end + 1 < stem.size() && is_digit(stem[end + 1]))))
         ++end;
+      // "1e-3"
+      if (stem.substr(end).starts_with("e-") && end + 2 < stem.size() && is_digit(stem[end + 2]))
+        end = std::min(stem.find_first_not_of("0123456789", end + 2), stem.size());
       numbers.push_back({std::exchange(word, {}), "", stem.substr(at, end - at),
                          at > 1 && stem[at - 1] == '-' && std::string_view{"=_-"}.contains(stem[at - 2]),
                          at > 0 && is_letter(stem[at - 1])});
@@ -136,13 +139,20 @@ std::optional<CheckpointName> parse_checkpoint_name(std::string_view name, bool 
   };
   const auto step = std::ranges::max_element(numbers, {}, likeness);
   if (step == numbers.end() || likeness(*step) < (may_be_data ? 2 : 1)) return std::nullopt;
+  // "warmup_steps_100" and "yolo_epochs50" are as likely runs, named after a setting.
+  parsed.may_be_setting = is_one_of(step->word, {"steps", "iters", "updates", "epochs"}) &&
+                          std::ranges::any_of(words_in_name(stem), [&](const std::string& word) {
+                            return word != step->word && !says_checkpoint(word) && word != "global";
+                          });
+  if (parsed.may_be_setting && is_folder) return std::nullopt;
+  parsed.follows_other_word = likeness(*step) == 1 && !step->word.empty() && !names_checkpoint(step->word);
   parsed.step = *parse_integer(step->digits);
   parsed.counts_epochs = likeness(*step) < 5 && (as_keras || says_epochs(step->word) || says_epochs(step->after));
   parsed.is_bare = likeness(*step) == 1;
   parsed.counts_saves = std::ranges::any_of(
       all_conventions(), [&](const Convention& row) { return row.counts_saves && matches(row.names, name); });
   parsed.says_what_it_is = likeness(*step) > 1 || names_checkpoint(name);
-  parsed.says_what_it_is &= extension != ".zip";
+  parsed.says_what_it_is &= !is_one_of(extension, {".zip", ".tar"});
   parsed.only_digits = step->digits.size() == stem.size();
 
   // Numbers that tell runs apart, such as a seed, stay in the series' name.

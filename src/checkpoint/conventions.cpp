@@ -13,7 +13,7 @@ constexpr Tracker of_megatron{"latest_checkpointed_iteration.txt"};
 
 // clang-format off
 constexpr Convention conventions[] = {
-  {.framework = "Transformers", .names = R"(.*\d)", .sign = R"(training_args\.bin|trainer_state\.json)",
+  {.framework = "Transformers", .names = R"(.*checkpoint-\d+)", .sign = R"(training_args\.bin|trainer_state\.json)",
    .marker = R"(trainer_state\.json)", .step_file = "trainer_state.json", .step_key = "global_step",
    .example = "checkpoint-500 config.json model.safetensors training_args.bin optimizer.pt scheduler.pt trainer_state.json"},
   {.framework = "accelerate", .sign = R"(random_states_\d+\.pkl)", .marker = R"(random_states_\d+\.pkl)",

@@ -10,7 +10,7 @@
 namespace trainsitter {
 namespace {
 
-constexpr int max_search_depth = 4;
+constexpr int max_search_depth = 6;
 
 using Entries = std::vector<FolderEntry>;
 
@@ -24,10 +24,19 @@ bool is_layout_marker(std::string_view name) {
 // DeepSpeed's own folder is the only one that belongs inside a checkpoint.
 bool is_inner_folder(const FolderEntry& entry) { return entry.is_folder && entry.name.starts_with("global_step"); }
 
+bool is_whole_checkpoint(const FolderEntry& entry) {
+  return is_state_file(entry.name) && (names_last(entry.name) || names_best(entry.name));
+}
+
 // A run's folder may be named like a checkpoint, but holds checkpoints of its own.
-bool holds_checkpoints(const Entries& entries) {
+bool holds_checkpoints(const std::string& path, const Entries& entries, bool looks_deeper = true) {
   std::set<std::int64_t> steps;
   for (const FolderEntry& entry : entries) {
+    if (is_whole_checkpoint(entry)) return true;
+    if (entry.is_folder && looks_deeper && entry.name.ends_with('s') && names_checkpoint(entry.name)) {
+      const std::string inner = path + "/" + entry.name;
+      if (holds_checkpoints(inner, entries_or_none(inner), false)) return true;
+    }
     if (std::ranges::none_of(entry.name, is_digit)) continue;
     const auto parsed = parse_checkpoint_name(entry.name, entry.is_folder);
     if (!parsed || parsed->is_bare || is_companion(entry.name) || entry.name.starts_with("custom_checkpoint_"))
@@ -41,7 +50,7 @@ bool holds_checkpoints(const Entries& entries) {
 bool is_numbered_folder(const std::string& path, const std::optional<CheckpointName>& name) {
   if (!name) return false;
   const Entries entries = entries_or_none(path);
-  if (holds_checkpoints(entries)) return false;
+  if (holds_checkpoints(path, entries)) return false;
   if (!name->only_digits || name->temporary) return true;
   // "3/" is as likely a seed or a class of images.
   return std::ranges::any_of(entries, [](const FolderEntry& entry) {
@@ -64,31 +73,35 @@ std::map<std::string, std::vector<std::string>> take_shards(const std::string& f
   return by_index;
 }
 
+std::optional<CheckpointName> name_of_index(const std::string& name) {
+  return parse_checkpoint_name(name.substr(0, name.find('.')) + ".pt", false);
+}
+
 // A saved model or a sharded state that has no number.
 bool is_unnumbered_folder(const std::string& path, std::string_view name) {
   Entries entries = entries_or_none(path);
   const bool has_shards = !take_shards(path, entries).empty();
   bool is_marked = has_shards || is_state_file(name) || is_one_of(name, {"last", "latest", "checkpoint-last"});
+  const bool has_config = contains(entries, "config.json", &FolderEntry::name);
   bool has_state = has_shards || (name.ends_with(".ckpt") && contains(entries, "checkpoint", &FolderEntry::name));
   for (const FolderEntry& entry : entries) {
-    const auto number = parse_checkpoint_name(entry.name, entry.is_folder);
+    const auto number =
+        is_shard_index(entry.name) ? name_of_index(entry.name) : parse_checkpoint_name(entry.name, entry.is_folder);
     if (entry.is_folder ? is_numbered_folder(path + "/" + entry.name, number) && !is_inner_folder(entry)
                         : number && !is_companion(entry.name))
       return false;
-    is_marked |= is_layout_marker(entry.name) || entry.name == "config.json";
+    // Any run's folder may have a configuration; Hugging Face's models go with these two formats.
+    is_marked |= is_layout_marker(entry.name) ||
+                 (has_config && (entry.name.ends_with(".safetensors") || entry.name.ends_with(".bin")));
     has_state |= is_state_file(entry.name) || (is_layout_marker(entry.name) && entry.name != "trainer_state.json");
   }
-  // A run's folder has a configuration too, beside checkpoints that are each whole.
-  const auto is_whole = [](const FolderEntry& entry) {
-    return is_state_file(entry.name) && (names_last(entry.name) || names_best(entry.name));
-  };
-  return is_marked && has_state && std::ranges::none_of(entries, is_whole);
+  return is_marked && has_state && !holds_checkpoints(path, entries);
 }
 
 // Sorts the entries of one folder into series.
 class FolderSorter {
  public:
-  explicit FolderSorter(std::string folder) : folder_{std::move(folder)} {}
+  FolderSorter(std::string folder, bool is_linked) : folder_{std::move(folder)}, is_linked_{is_linked} {}
 
   // Returns the subfolders that are no checkpoints.
   std::vector<std::string> take(Entries entries) {
@@ -99,14 +112,17 @@ class FolderSorter {
       Checkpoint checkpoint{.path = folder_.ends_with('/') ? folder_ + entry.name : folder_ + "/" + entry.name,
                             .name = parse_checkpoint_name(entry.name, entry.is_folder),
                             .is_folder = entry.is_folder,
-                            .is_link = entry.is_link};
+                            .is_link = entry.is_link || is_linked_};
       if (const auto own = shards.find(entry.name); own != shards.end()) {
         checkpoint.companions = own->second;
-        checkpoint.name = parse_checkpoint_name(entry.name.substr(0, entry.name.find('.')) + ".pt", false);
+        checkpoint.name = name_of_index(entry.name);
         if (checkpoint.name) checkpoint.name->series += ".json";
       } else if (entry.is_folder && !is_numbered_folder(checkpoint.path, checkpoint.name)) {
         checkpoint.name.reset();
-        if (!entry.is_link && !is_unnumbered_folder(checkpoint.path, entry.name)) {
+        // "checkpoints" often leads to a larger disk.
+        const bool is_searched =
+            !entry.is_link || (!is_linked_ && names_checkpoint(entry.name) && !names_last(entry.name));
+        if (is_searched && !is_unnumbered_folder(checkpoint.path, entry.name)) {
           subfolders.push_back(checkpoint.path);
           continue;
         }
@@ -177,19 +193,21 @@ class FolderSorter {
   }
 
   std::string folder_;
+  bool is_linked_;  // It lies behind a link, where nothing is ever deleted.
   std::map<std::string, CheckpointSeries> series_;
   std::map<std::string, CheckpointSeries> companions_;
 };
 
-Result<> search_folder(const std::string& folder, int depth_left, std::vector<CheckpointSeries>& found) {
+Result<> search_folder(const std::string& folder, int depth_left, bool is_linked,
+                       std::vector<CheckpointSeries>& found) {
   auto entries = entries_of(folder);
   if (!entries) return std::unexpected(entries.error());
-  FolderSorter sorter{folder};
+  FolderSorter sorter{folder, is_linked};
   const std::vector<std::string> subfolders = sorter.take(std::move(*entries));
   std::move(sorter).finish(found);
   // One that cannot be read hides no other.
   for (const std::string& subfolder : depth_left > 0 ? subfolders : std::span<const std::string>{})
-    std::ignore = search_folder(subfolder, depth_left - 1, found);
+    std::ignore = search_folder(subfolder, depth_left - 1, is_linked || !link_target(subfolder).empty(), found);
   return {};
 }
 
@@ -211,7 +229,7 @@ bool is_recognised(const Checkpoint& checkpoint) {
 
 Result<std::vector<CheckpointSeries>> find_checkpoints(const Path& folder, bool with_subfolders) {
   std::vector<CheckpointSeries> found;
-  if (const auto searched = search_folder(folder, with_subfolders ? max_search_depth : 0, found); !searched)
+  if (const auto searched = search_folder(folder, with_subfolders ? max_search_depth : 0, false, found); !searched)
     return std::unexpected(searched.error());
   return found;
 }

@@ -7,7 +7,7 @@ namespace trainsitter {
 // The checkpoints in one folder that are named alike, in their order; or one without a number.
 using CheckpointSeries = std::vector<Checkpoint>;
 
-// Searches a folder and its subfolders, without following links to other folders.
+// Searches a folder and its subfolders, and follows only a link that is named like a folder of checkpoints.
 Result<std::vector<CheckpointSeries>> find_checkpoints(const Path& folder, bool with_subfolders = true);
 
 // Whether the path is one checkpoint, and not a folder of them.

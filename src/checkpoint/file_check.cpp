@@ -66,7 +66,7 @@ Checked<> check_file(const Path& name, const FileSpan& file, const Inspection& i
     return fault(Flaw::damaged, "is a Git LFS pointer, not the file itself");
   // Raw arrays may begin with anything, but the formats that go by these other names never begin with zeros.
   const bool zeroed = extension != ".bin" && start->find_first_not_of('\0') == std::string::npos;
-  if (zeroed || extension == ".keras" || (extension != ".bin" && read_zip_directory(file)))
+  if (zeroed || extension == ".keras" || (!is_one_of(extension, {".bin", ".tar"}) && read_zip_directory(file)))
     return fault(Flaw::damaged, "has a damaged beginning");
   if (start->starts_with('\x80') && extension == ".pkl" && file.read(file.size() - 1, 1).value_or(".") != ".") {
     return fault(Flaw::cut_short, "is cut short");

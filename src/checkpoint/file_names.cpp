@@ -8,8 +8,8 @@ namespace {
 
 using Words = std::initializer_list<std::string_view>;
 
-const Words of_by_products = {"best",   "ema",     "swa",      "avg",    "average", "averaged",
-                              "export", "exports", "exported", "merged", "onnx",    "quantized"};
+const Words of_by_products = {"best",    "ema",      "swa",    "avg",  "average",   "averaged",  "export",
+                              "exports", "exported", "merged", "onnx", "quantized", "pretrained"};
 const Words of_checkpoints = {"model",       "models", "weights",  "net",   "ckpt", "ckpts", "checkpoint",
                               "checkpoints", "chkpt",  "snapshot", "state", "last", "latest"};
 
@@ -34,6 +34,7 @@ bool is_state_file(std::string_view name) {
   if (dot == std::string_view::npos || dot == 0) return false;
   // Stable-Baselines3's; any other zip is likely someone's archive.
   return name.ends_with(".pth.tar") || name.ends_with("_steps.zip") ||
+         (name.ends_with(".tar") && names_checkpoint(name)) ||
          is_one_of(lowercase(name.substr(dot)), {".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".keras", ".h5",
                                                  ".hdf5", ".pkl", ".npz", ".msgpack", ".pdparams"});
 }
@@ -58,7 +59,15 @@ bool names_training_state(std::string_view path) {
 
 bool names_last(std::string_view name) { return has_word(name, {"last", "latest", "current"}) && !names_best(name); }
 bool names_best(std::string_view name) { return has_word(name, {"best"}); }
-bool names_by_product(std::string_view name) { return has_word(name, of_by_products); }
+
+bool names_by_product(std::string_view name) {
+  // In "avg_loss_0.6" it is a figure that is averaged.
+  const bool has_figure = has_word(name, {"loss", "acc", "reward", "return", "score"});
+  return std::ranges::any_of(words_in_name(name), [&](const std::string& word) {
+    return is_one_of(word, of_by_products) && !(has_figure && is_one_of(word, {"avg", "average"}));
+  });
+}
+
 bool names_checkpoint(std::string_view name) { return has_word(name, of_checkpoints); }
 
 bool names_folder_of_by_products(std::string_view name) {

@@ -52,6 +52,8 @@ struct Facts {
   bool is_committed = false;             // Its framework's marker or tracker says that the save is over.
   std::size_t tensor_names = 0;          // A hash, the same for every save of one model.
   std::optional<std::int64_t> step;      // As it has stored it.
+  std::uint64_t counters = 0;            // The sum of its steps and epochs under any usual name, or 0.
+  bool lacks_weights = false;            // It is a folder with nothing in it that could be weights.
   std::int64_t data_parallel_ranks = 0;  // As DeepSpeed has.
   std::vector<std::string> remarks;
   std::vector<std::string> best_names;  // The checkpoints that it calls the best.

@@ -113,6 +113,13 @@ Checked<> check_tracker(const Checkpoint& checkpoint, Facts& facts) {
   return {};
 }
 
+// "model.eqx"
+bool may_be_weights(std::string_view name) {
+  return names_checkpoint(name) && !is_state_file(name) &&
+         !is_one_of(Path{name}.extension().native(),
+                    {".json", ".yaml", ".yml", ".txt", ".md", ".csv", ".log", ".py", ".png", ".model", ".tmp"});
+}
+
 Checked<> check_folder(const Checkpoint& checkpoint, Facts& facts) {
   const auto any = [&](auto predicate) {
     return std::ranges::any_of(checkpoint.files, predicate, &CheckpointFile::last_part);
@@ -130,7 +137,11 @@ Checked<> check_folder(const Checkpoint& checkpoint, Facts& facts) {
                           std::ranges::any_of(checkpoint.files, [](const CheckpointFile& file) {
                             return file.name.contains('/') || file.name.contains("ocdbt");
                           });
-  if (!has_weights && !has_arrays) return fault(Flaw::missing, "it holds no weights");
+  if (!has_weights && !has_arrays) {
+    facts.lacks_weights = !any(may_be_weights);
+    if (facts.lacks_weights) return fault(Flaw::missing, "it holds no weights");
+    facts.unchecked = "its weights are in a format that allows no check";
+  }
   const bool is_sharded =
       any([](std::string_view name) { return name.starts_with("model-00001-of-") && !name.contains("-of-00001"); });
   if (is_sharded && checkpoint.has_file("config.json") && !checkpoint.has_file("model.safetensors.index.json"))

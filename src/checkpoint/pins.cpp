@@ -30,7 +30,8 @@ class PinFinder {
         if (file.is_link) pin_link_target(other.path_of(file), &other);
       }
     }
-    const bool is_unknown = purpose_of(index_, places_[0].series) == Purpose::unknown || are_shards();
+    const bool is_unknown =
+        purpose_of(index_, places_[0].series) == Purpose::unknown || are_shards() || are_separate_models();
     for (const CheckpointPlace place : places_) {
       const Checked<>& outcome = index_.examined(place).outcome;
       if (is_unknown || !is_recognised(index_.at(place))) pin(index_.at(place), "not surely a checkpoint");
@@ -60,6 +61,19 @@ class PinFinder {
       if (names != 0) kinds.insert(names);
     }
     return members_[0]->name->is_bare && kinds.size() > 1 && 2 * kinds.size() > known;
+  }
+
+  // One for each subject or setting, say. Stored counters show whether they follow one another.
+  bool are_separate_models() const {
+    const CheckpointName& first = *members_.front()->name;
+    if (!first.is_bare && !first.may_be_setting) return false;
+    std::vector<std::uint64_t> counters;
+    for (const CheckpointPlace place : places_) {
+      if (const std::uint64_t sum = index_.examined(place).facts.counters; sum != 0) counters.push_back(sum);
+    }
+    if (counters.size() > 1) return !std::ranges::is_sorted(counters) || counters.front() == counters.back();
+    const bool counts_by_one = members_.back()->name->step - first.step < std::ssize(members_);
+    return first.may_be_setting || (first.follows_other_word && counts_by_one);
   }
 
   void pin_the_best() {
@@ -93,7 +107,8 @@ class PinFinder {
     std::erase_if(scored, [&](const Checkpoint* member) { return !std::isfinite(value_of(member)); });
     if (scored.empty()) return;
     const auto [lowest, greatest] = std::ranges::minmax(scored, {}, value_of);
-    if (!is_one_of(word, {"acc", "accuracy", "auc", "iou", "miou", "map", "bleu", "dice", "psnr", "reward"}))
+    if (lowercase(lowest->name->series).contains(fmt::format("loss_{}", word)) ||
+        !is_one_of(word, {"acc", "accuracy", "auc", "iou", "miou", "map", "bleu", "dice", "psnr", "reward"}))
       pin(*lowest, "the best by a figure in its name");
     if (!is_one_of(word, {"loss", "err", "error", "wer", "ppl", "mse", "mae", "fid"}))
       pin(*greatest, "the best by a figure in its name");

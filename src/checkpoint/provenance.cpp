@@ -48,6 +48,11 @@ class Stretch {
     return saved >= number_in(*first_).value_or(0) - 1 && saved <= *last + std::max(stride, 1.0);
   }
 
+  bool is_far_short_of(const CheckpointReport& report) const {
+    const auto& position = samples_.empty() ? std::nullopt : (is_over() ? *after_ : samples_.back()).position;
+    return position && position->is_step && !report.counts_epochs && report.step > 2 * position->index + 10;
+  }
+
  private:
   const std::deque<WriterSample>& samples_;
   std::deque<WriterSample>::const_iterator after_;
@@ -132,12 +137,17 @@ std::optional<Basis> Provenance::basis_for(const CheckpointIndex& index, Checkpo
     if (witnesses.folders.contains(folder)) return Basis::named;
   }
   if (witnesses.folders.contains(claim.path)) return Basis::named;
+  // Bytes and steps coincide too often to give the job a second place, once it is known where it saves.
+  const bool is_elsewhere = !own_folders_.empty() && !own_folders_.contains(folder_of(claim.path));
+  const bool knows_place = std::ranges::any_of(best_own_, [](const auto& one) { return one.second >= Basis::named; });
+  if (is_elsewhere && (knows_place || !wrote || !had_logged)) return Basis::presumed;
+  if (!checkpoint.name.value_or(CheckpointName{.is_bare = true}).is_bare &&
+      stretch.is_far_short_of(index.report(place)))
+    return Basis::presumed;
   // With nothing to go by, it is the job's if it is in the only place where any is being written.
-  const bool is_alone =
-      best_rival_.empty() &&
-      std::ranges::all_of(noticed_,
-                          [&](const auto& other) { return folder_of(other.first) == folder_of(checkpoint.path); }) &&
-      (own_folders_.empty() || own_folders_.contains(folder_of(claim.path)));
+  const bool is_alone = best_rival_.empty() && std::ranges::all_of(noticed_, [&](const auto& other) {
+                          return folder_of(other.first) == folder_of(checkpoint.path);
+                        });
   return wrote || had_logged || is_alone ? Basis::inferred : Basis::presumed;
 }
 

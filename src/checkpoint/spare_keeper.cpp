@@ -2,8 +2,30 @@
 
 #include "base/text.hpp"
 #include "checkpoint/choice.hpp"
+#include "checkpoint/file_names.hpp"
 
 namespace trainsitter {
+namespace {
+
+// With the files that were saved beside it, such as a generator's discriminator. Nothing while one of them is not good.
+std::optional<Checkpoint> whole_save(const CheckpointIndex& index, CheckpointPlace place) {
+  Checkpoint save = index.at(place);
+  if (save.name || save.is_folder) return save;
+  for (const CheckpointPlace other : index.places()) {
+    const Checkpoint& part = index.at(other);
+    if (other == place || part.name || part.is_folder || part.folder() != save.folder() ||
+        names_by_product(part.filename()) || abs(part.written - save.written) > Seconds{60})
+      continue;
+    if (!index.report(other).good) return std::nullopt;
+    for (const CheckpointFile& file : part.files) {
+      save.companions.push_back(file.name);
+      save.files.push_back(file);
+    }
+  }
+  return save;
+}
+
+}  // namespace
 
 std::optional<CheckpointReport> examine_spare(const Spare& spare, const Inspection& inspection) {
   CheckpointIndex index{spare.folder, {}};
@@ -27,12 +49,12 @@ void SpareKeeper::drop() {
   report_.reset();
 }
 
-// A save with a number of its own is not written to again. Of one without, that shows only at the second save.
+// A save with its step in its name is not written to again. Of one without, that shows only at the second save.
 bool SpareKeeper::is_replaced_whole(const Checkpoint& checkpoint) const {
   const auto is_new = [&](const CheckpointFile& file) {
     return !contains(last_tried_->files, file.inode, &CheckpointFile::inode);
   };
-  return checkpoint.name ||
+  return (checkpoint.name && !checkpoint.name->is_bare) ||
          (last_tried_ && last_tried_->path == checkpoint.path && std::ranges::all_of(checkpoint.files, is_new));
 }
 
@@ -42,7 +64,9 @@ std::optional<std::string> SpareKeeper::tend(const Situation& situation) {
     last_tried_.reset();
   }
   if (!situation.chosen) return std::nullopt;
-  const Checkpoint& checkpoint = situation.index.at(*situation.chosen);
+  const auto whole = whole_save(situation.index, *situation.chosen);
+  if (!whole) return std::nullopt;
+  const Checkpoint& checkpoint = *whole;
   CheckpointReport newest = situation.index.report(*situation.chosen);
   const auto lacks_one = [&](std::string_view why) -> std::optional<std::string> {
     if (std::exchange(has_told_, true)) return std::nullopt;
@@ -55,7 +79,7 @@ std::optional<std::string> SpareKeeper::tend(const Situation& situation) {
            (!other.stored_step || other.stored_step != newest.stored_step);
   });
   // The job's next save needs the room more.
-  const bool is_tight = situation.room / 2 < newest.bytes;
+  const bool is_tight = situation.room / 2 < checkpoint.bytes();
   if (has_older || is_tight) {
     drop();
     return has_older ? std::nullopt : lacks_one("the disk has too little room");
@@ -63,8 +87,8 @@ std::optional<std::string> SpareKeeper::tend(const Situation& situation) {
   const bool may_be_partial = report_ && checkpoint.is_folder && !newest.is_surely_whole;
   if (!is_outdated || may_be_partial || (last_tried_ && last_tried_->files == checkpoint.files)) return std::nullopt;
 
-  const auto made = make_spare(
-      checkpoint, {run_folder_, is_replaced_whole(checkpoint), situation.room / 4 > newest.bytes, situation.goes_on});
+  const auto made = make_spare(checkpoint, {run_folder_, is_replaced_whole(checkpoint),
+                                            situation.room / 4 > checkpoint.bytes(), situation.goes_on});
   if (!situation.goes_on() && !made) return std::nullopt;
   last_tried_ = checkpoint;
   if (!made) return report_ ? std::nullopt : lacks_one(made.error().message);

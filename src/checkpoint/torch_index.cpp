@@ -71,6 +71,8 @@ void TorchIndex::on_call(std::string_view function, std::span<const PickleValue>
 // Inner keys come first, so the outermost has the last word.
 void TorchIndex::take_number(std::string_view key, std::int64_t number) {
   if (!key.empty() && contains(all_conventions(), key, &Convention::step_key)) facts_.step = number;
+  if (is_one_of(key, {"step", "global_step", "iter", "iteration", "iter_num", "epoch"}))
+    facts_.counters += static_cast<std::uint64_t>(number);
   // With MiCS, only one group of the ranks saves.
   has_fewer_savers_ |= key == "mics_shard_size" && number > 0;
   if (key == "dp_world_size" && !has_fewer_savers_) facts_.data_parallel_ranks = number;

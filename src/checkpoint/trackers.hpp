@@ -15,5 +15,7 @@ struct TrackerState {
 std::optional<TrackerState> tracker_of(const Checkpoint& checkpoint);
 
 Result<> point_tracker_at(const TrackerState& state, const Checkpoint& checkpoint);
+// Links and small files that are named like "latest", and lead to `from`.
+Result<> repoint_markers(const Checkpoint& from, const Checkpoint& to);
 
 }  // namespace trainsitter

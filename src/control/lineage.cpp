@@ -140,6 +140,8 @@ class Tracer {
       const std::optional<CheckpointName>& name = index_.at({series, 0}).name;
       numbered += name && !name->counts_saves ? 1 : 0;
     }
+    if (!are_continued && !all_series.empty() && purpose_of(index_, all_series[0]) == Purpose::by_product)
+      return fmt::format("{} is not what a job resumes from", printable(index_.at({all_series[0], 0}).path));
     const auto is_elsewhere = [&](std::size_t series) { return folder_of(series) != folder_of(all_series[0]); };
     if (!are_continued && (std::ranges::any_of(all_series, is_elsewhere) || numbered > 1))
       return fmt::format("{} holds several series, and none is known to be this command's",
@@ -188,10 +190,11 @@ class Tracer {
 }  // namespace
 
 CommandIdentity identity_of(std::vector<std::string> masked_command, const Path& directory) {
-  // Each node of one job may have a supervisor of its own.
-  static const RE2 of_node{R"(--(node|machine)[-_]rank(=\d+)?)"};
+  // Each node of one job may have a supervisor of its own, and its ranks meet elsewhere at each start.
+  static const RE2 of_node{
+      R"(--((node|machine)[-_]rank|(master|main[-_]process)[-_](addr|ip|port)|rdzv[-_](id|endpoint))(=.*)?)"};
   for (std::size_t at = 0; at < masked_command.size(); ++at) {
-    if (!masked_command[at].contains("rank") || !RE2::FullMatch(masked_command[at], of_node)) continue;
+    if (!RE2::FullMatch(masked_command[at], of_node)) continue;
     if (!masked_command[at].contains('=') && at + 1 < masked_command.size()) masked_command[at + 1].clear();
     masked_command[at].clear();
   }

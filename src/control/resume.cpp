@@ -39,7 +39,10 @@ std::vector<CheckpointPlace> find_obstacles(const CheckpointIndex& index, const 
   for (std::size_t series = 0; series < index.series_count(); ++series) {
     const std::vector<CheckpointPlace> places = index.places_in(series);
     const Purpose purpose = places.empty() ? Purpose::unknown : purpose_of(index, series);
-    if (purpose == Purpose::unknown && !(chosen && chosen->series == series)) continue;
+    // One that is torn does not show what it holds.
+    const bool is_own_and_torn = places.size() == 1 && !index.at(places[0]).is_folder &&
+                                 index.standing(places[0]) == Standing::own && index.report(places[0]).is_bad();
+    if (purpose == Purpose::unknown && !is_own_and_torn && !(chosen && chosen->series == series)) continue;
     for (const CheckpointPlace place : places | std::views::reverse) {
       const Checkpoint& checkpoint = index.at(place);
       const CheckpointReport report = index.report(place);
@@ -60,6 +63,27 @@ std::vector<CheckpointPlace> find_obstacles(const CheckpointIndex& index, const 
   return found;
 }
 
+// A generator and its discriminator, say, are saved at the same steps. Returns the paths at a step that one of them
+// lacks.
+std::vector<std::string> find_half_save(const CheckpointIndex& index, CheckpointPlace place) {
+  const Checkpoint& own = index.at(place);
+  if (!own.name || place.at < 2) return {};
+  std::vector<std::string> paths{own.path};
+  bool is_half = false;
+  for (const std::size_t series : main_series(index)) {
+    const std::vector<CheckpointPlace> others = index.places_in(series);
+    if (series == place.series || !index.at(others[0]).name || index.at(others[0]).folder() != own.folder()) continue;
+    const auto partner = [&](std::size_t back) {
+      return std::ranges::find(others, index.at({place.series, place.at - back}).name->order(),
+                               [&](CheckpointPlace one) { return index.at(one).name->order(); });
+    };
+    if (partner(1) == others.end() || partner(2) == others.end()) continue;
+    is_half |= partner(0) == others.end() || index.report(*partner(0)).is_bad();
+    if (partner(0) != others.end()) paths.push_back(index.at(*partner(0)).path);
+  }
+  return is_half ? paths : std::vector<std::string>{};
+}
+
 // The tracker goes first, so that it never names what is not there.
 Result<> clear_one(const CheckpointIndex& index, CheckpointPlace place, const std::optional<CheckpointPlace>& chosen,
                    std::string_view why, const Path& run_folder, std::vector<Note>& notes) {
@@ -70,6 +94,9 @@ Result<> clear_one(const CheckpointIndex& index, CheckpointPlace place, const st
     } else if (const auto moved = set_aside({.path = tracker->path}, run_folder); !moved) {
       return std::unexpected(moved.error());
     }
+  }
+  if (chosen && chosen->series == place.series) {
+    if (auto pointed = repoint_markers(checkpoint, index.at(*chosen)); !pointed) return pointed;
   }
   const auto moved = set_aside(checkpoint, run_folder);
   if (!moved) return std::unexpected(moved.error());
@@ -110,26 +137,33 @@ class Chooser {
       return resume_;
     }
     clear();
-    if (takes_spare_ && request_.moves_aside && !resume_.trouble) put_back(*sources_.spare, resume_);
+    if (takes_spare_ && request_.moves_aside && !resume_.trouble) {
+      make_room_for(*sources_.spare);
+      put_back(*sources_.spare, resume_);
+    }
     if (resume_.checkpoint) resume_.checkpoint->path = absolute(resume_.checkpoint->path);
     return resume_;
   }
 
  private:
   bool accepts(const CheckpointReport& checkpoint) const {
-    return absolute(checkpoint.path) != request_.distrusted && (!before_ || before_->comes_after(checkpoint));
+    return absolute(checkpoint.path) != request_.distrusted && !contains(half_save_, checkpoint.path) &&
+           (!before_ || before_->comes_after(checkpoint));
   }
 
   void choose() {
     chosen_ = choose_checkpoint(index_, inspection_, [this](const auto& one) { return accepts(one); });
+    if (chosen_ && half_save_.empty() && !(half_save_ = find_half_save(index_, *chosen_)).empty())
+      chosen_ = choose_checkpoint(index_, inspection_, [this](const auto& one) { return accepts(one); });
     resume_.checkpoint = chosen_.transform([&](CheckpointPlace place) { return index_.report(place); });
     const auto is_better = [&](const std::optional<CheckpointReport>& other) {
       return other && accepts(*other) &&
              (!resume_.checkpoint || other->written > resume_.checkpoint->written + Seconds{0.001});
     };
     const auto& spare = sources_.spare;
-    if (spare && spare->origin != request_.distrusted &&
-        is_better(examine_spare(*spare, {.depth = Depth::structure}))) {
+    const auto in_spare = spare ? examine_spare(*spare, {.depth = Depth::structure}) : std::nullopt;
+    if (in_spare && spare->origin != request_.distrusted &&
+        (is_better(in_spare) || (accepts(*in_spare) && has_lost_a_part(*spare)))) {
       const auto whole = examine_spare(*spare, inspection_);
       takes_spare_ = whole.has_value();
       if (whole) resume_.checkpoint = whole;
@@ -137,6 +171,28 @@ class Chooser {
     if (resume_.checkpoint || !sources_.first) return;
     if (const auto first = newest_at(*sources_.first, inspection_); first && accepts(*first))
       resume_.checkpoint = *first;
+  }
+
+  bool is_in(const Spare& spare, CheckpointPlace place) const {
+    const Checkpoint& checkpoint = index_.at(place);
+    return Path{absolute(checkpoint.path)}.parent_path() == Path{spare.origin}.parent_path() &&
+           is_present(Path{spare.folder} / checkpoint.filename());
+  }
+
+  // What is left of a save of several files is of no use alone.
+  bool has_lost_a_part(const Spare& spare) const {
+    const std::vector<CheckpointPlace> places = index_.places();
+    return chosen_ && is_in(spare, *chosen_) && std::ranges::any_of(places, [&](CheckpointPlace place) {
+             return is_in(spare, place) && index_.report(place).is_bad();
+           });
+  }
+
+  void make_room_for(const Spare& spare) {
+    for (const CheckpointPlace place : index_.places()) {
+      if (!is_in(spare, place) || index_.at(place).is_folder || !is_present(index_.at(place).path)) continue;
+      std::ignore =
+          clear_one(index_, place, std::nullopt, "its spare takes its place", sources_.run_folder, resume_.notes);
+    }
   }
 
   void clear() {
@@ -147,9 +203,9 @@ class Chooser {
         resume_.obstacles.push_back(report.path);
         continue;
       }
-      const std::string why = report.is_bad()
-                                  ? report.reason
-                                  : (before_ ? "it is from after the trouble began" : "the job could not read it");
+      std::string why = before_ ? "it is from after the trouble began" : "the job could not read it";
+      if (contains(half_save_, report.path)) why = "the rest of its save is missing";
+      if (report.is_bad()) why = report.reason;
       if (const auto cleared = clear_one(index_, place, chosen_, why, sources_.run_folder, resume_.notes); !cleared)
         resume_.trouble = printable(cleared.error().message);
     }
@@ -161,6 +217,7 @@ class Chooser {
   const Inspection& inspection_;
   std::optional<Onset> before_;
   std::optional<CheckpointPlace> chosen_;
+  std::vector<std::string> half_save_;
   bool takes_spare_ = false;
   Resume resume_;
 };

@@ -37,14 +37,14 @@ void CheckpointDetector::judge(const CheckpointSurvey& survey, const Situation& 
   constexpr std::size_t remembered = 4;
   while (saves_.size() > remembered) saves_.erase(saves_.begin());
 
-  judge_states(survey);
+  judge_states(survey, situation.spare);
   if (survey.current.empty()) return;
   judge_lateness(survey, situation);
   if (situation.disk) judge_space(survey, situation);
 }
 
-void CheckpointDetector::judge_states(const CheckpointSurvey& survey) {
-  const CheckpointReport* const good = survey.newest_good();
+void CheckpointDetector::judge_states(const CheckpointSurvey& survey, const CheckpointReport* spare) {
+  const CheckpointReport* const good = survey.newest_good() != nullptr ? survey.newest_good() : spare;
   std::set<std::string> still_bad;
   for (const CheckpointReport& checkpoint : survey.current) {
     if (!checkpoint.is_bad()) continue;

@@ -20,12 +20,13 @@ class CheckpointDetector {
     std::optional<DiskSpace> disk;
     std::optional<std::int64_t> pruned_to;  // How many are kept, if we prune them.
     bool live = true;
+    const CheckpointReport* spare = nullptr;
   };
 
   void judge(const CheckpointSurvey& survey, const Situation& situation);
 
  private:
-  void judge_states(const CheckpointSurvey& survey);
+  void judge_states(const CheckpointSurvey& survey, const CheckpointReport* spare);
   void judge_lateness(const CheckpointSurvey& survey, const Situation& situation);
   void judge_space(const CheckpointSurvey& survey, const Situation& situation);
   std::optional<std::int64_t> stride() const;

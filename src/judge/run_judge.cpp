@@ -17,7 +17,8 @@ void RunJudge::judge(const RunSnapshot& run, const std::optional<AllocationStatu
   if (run.disk) disk_.judge(*run.disk);
   for (const GpuSample& sample : run.gpus) judge_gpus(sample, training);
   if (run.checkpoints_are_new)
-    checkpoints_.judge(run.checkpoints->survey, {training.progress, run.checkpoints->disk, pruned_to_});
+    checkpoints_.judge(run.checkpoints->survey, {training.progress, run.checkpoints->disk, pruned_to_, true,
+                                                 run.checkpoints->in_spare ? &*run.checkpoints->in_spare : nullptr});
   if (run.load) judge_memory(*run.load);
   if (allocation && allocation->time_left > Seconds{0} && training.first && training.last) {
     deadline_.judge(

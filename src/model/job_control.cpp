@@ -3,6 +3,7 @@
 namespace trainsitter {
 
 bool Onset::comes_after(const CheckpointReport& checkpoint) const {
+  if (checkpoint.written < std::min(stage_began, time)) return true;
   if (checkpoint.stored_step > 0 && checkpoint.stored_step <= reached + reached / 10 + 1)
     return checkpoint.stored_step < step;
   const bool is_early = checkpoint.written < time;

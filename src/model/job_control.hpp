@@ -35,9 +35,10 @@ struct Onset {
   // Where it became NaN. A checkpoint from before that is better than none.
   std::optional<std::int64_t> fatal_step;
   Time fatal_time;
+  Time stage_began;  // When the steps last started again, as for another fold. Earlier saves count other steps.
 
   std::optional<Onset> at_the_latest() const {
-    return fatal_step ? std::optional{Onset{*fatal_step, fatal_time, reached}} : std::nullopt;
+    return fatal_step ? std::optional{Onset{*fatal_step, fatal_time, reached, {}, {}, stage_began}} : std::nullopt;
   }
   bool comes_after(const CheckpointReport& checkpoint) const;
 };

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "policy/rules.hpp"
 
 namespace trainsitter {
@@ -20,7 +22,7 @@ void begin_attempt(PolicyState& state, const JobReport& job) {
   if (!last.is_over || last.number + 1 != job.attempt) recount(state, job.earlier_attempts);
   if (last.restart) state.attempt.given = last.restart->checkpoint;
   if (job.first.checkpoint) state.attempt.given = mark_of(&*job.first.checkpoint);
-  state.attempt.obstacles = job.first.obstacles;
+  state.attempt.obstacles = last.restart ? last.restart->obstacles : job.first.obstacles;
   state.attempt.follows_rise = last.stop && last.stop->ground == StopOrder::Ground::rise;
   state.attempt.has_seen_checkpoint = last.restart && state.attempt.given && last.has_seen_checkpoint;
 }
@@ -32,6 +34,11 @@ void remember(PolicyState& state, const Situation& situation) {
   if (job.allocation && std::exchange(state.allocation, job.allocation->number) != job.allocation->number)
     state.warning.reset();
   if (job.is_warned && !state.warning) state.warning = {mark_of(run.newest_good()), run.training.steps_are_over()};
+  if (const auto& last = run.training.last; last && last->position.index > 0) {
+    if (last->position.index < state.attempt.stage_reached) state.attempt.stage_began = last->time;
+    state.attempt.stage_reached =
+        static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(last->position.index)));
+  }
 
   const CheckpointReport* const newest = run.newest_good();
   if (newest == nullptr || state.attempt.restart) return;

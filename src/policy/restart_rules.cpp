@@ -181,8 +181,11 @@ class Restarter {
 
   Next ask_for_checkpoint() {
     const RestartPlan& plan = *attempt().restart;
+    const CheckpointReport* const newest = run_.newest_good();
+    // A mistyped command must not rearrange the folder.
+    const bool has_started = reached() || met_obstacle() || (newest != nullptr && newest->written > run_.attempt_began);
     return ask(
-        ResumeRequest{.moves_aside = true,
+        ResumeRequest{.moves_aside = attempt().obstacles.empty() || has_started,
                       .job_has_ended = true,
                       // A rollback may have moved them all aside.
                       .expects_checkpoints = plan.is_announced ? plan.checkpoint && attempt().has_seen_checkpoint
@@ -209,6 +212,7 @@ class Restarter {
     const Resume& resume = *job_.resume;
     if (resume.unreadable) return wait_for_folder(*resume.unreadable);
     if (resume.trouble && !is_after_rise()) return give_up(*resume.trouble);
+    plan.obstacles = resume.obstacles;
     plan.checkpoint = mark_of(resume.checkpoint ? &*resume.checkpoint : nullptr);
     if (!std::exchange(plan.is_announced, true)) announce(plan, resume);
     if (!job_.has_chosen_gpus) return ask(SwapGpus{failure()});

@@ -19,6 +19,7 @@ void list_fields(Onset& onset, auto field) {
   field("time", onset.time);
   field("reached", onset.reached);
   field("fatal_step", onset.fatal_step);
+  field("stage_began", onset.stage_began);
   field("fatal_time", onset.fatal_time);
 }
 
@@ -53,12 +54,15 @@ void list_fields(RestartPlan& plan, auto field) {
   field("waits_for_gpus_since", plan.waits_for_gpus_since);
   field("is_announced", plan.is_announced);
   field("checkpoint", plan.checkpoint);
+  field("obstacles", plan.obstacles);
 }
 
 void list_fields(AttemptState& attempt, auto field) {
   field("number", attempt.number);
   field("given", attempt.given);
   field("obstacles", attempt.obstacles);
+  field("stage_reached", attempt.stage_reached);
+  field("stage_began", attempt.stage_began);
   field("follows_rise", attempt.follows_rise);
   field("has_seen_checkpoint", attempt.has_seen_checkpoint);
   field("is_asked_to_stop", attempt.is_asked_to_stop);

@@ -53,6 +53,7 @@ struct RestartPlan {
   std::optional<Time> waits_for_gpus_since;
   bool is_announced = false;
   std::optional<CheckpointMark> checkpoint;
+  std::vector<std::string> obstacles;
 };
 
 // What is known and decided of one start of the job.
@@ -60,6 +61,8 @@ struct AttemptState {
   int number = 0;
   std::optional<CheckpointMark> given;
   std::vector<std::string> obstacles;  // Newer bad checkpoints, which stay until the job has really started.
+  std::int64_t stage_reached = 0;      // Rounded down to a power of 2, so that the state seldom changes.
+  Time stage_began;
   bool follows_rise = false;
   bool has_seen_checkpoint = false;
   bool is_asked_to_stop = false;

@@ -177,11 +177,11 @@ Onset onset_of_trouble(const PolicyState& state, const Situation& situation) {
   const RunSnapshot& run = situation.run;
   if (const CheckpointReport* const broken = checkpoint_with_nan(state, run)) {
     const std::int64_t step = broken->stored_step.value_or(broken->step.value_or(0));
-    return {step, broken->written, step};
+    return {step, broken->written, step, {}, {}, state.attempt.stage_began};
   }
   const std::int64_t reached = run.training.progress.position.value_or(Position{}).index;
   const Seconds interval = run.training.usual_interval.value_or(Seconds{0});
-  Onset onset{reached, run.time, reached};
+  Onset onset{reached, run.time, reached, {}, {}, state.attempt.stage_began};
   for (const Finding& finding : situation.judgement.findings) {
     if (finding.cleared || finding.severity == Severity::info || finding.kind > FindingKind::grad_norm) continue;
     // An epoch may be saved just before its line is printed.
@@ -198,7 +198,7 @@ Onset onset_of_trouble(const PolicyState& state, const Situation& situation) {
   }
   // A slow rise is found long after it began.
   for (const Save& save : state.saves) {
-    if (save.written > run.attempt_began && save.step >= onset.step)
+    if (save.written > std::max(run.attempt_began, onset.stage_began) && save.step >= onset.step)
       onset.time = std::min(onset.time, save.written - Seconds{0.001});
   }
   return onset;

@@ -68,6 +68,12 @@ def test_accelerate_counts_its_saves_from_zero(work, take):
     assert sorted(os.listdir(out / "checkpoints")) == ["checkpoint_10", "checkpoint_11"], "it raises on other entries"
 
 
+def test_accelerate_without_its_last_file_is_passed_over(work, take):
+    remove(take("accelerate") / "checkpoints/checkpoint_11/random_states_0.pkl")
+    assert not verify(work)["checkpoint_11"]["good"], "the save did not finish"
+    assert latest(work) == "out/checkpoints/checkpoint_10"
+
+
 def test_lightning_resumes_from_its_last_and_not_from_the_best_weights(work, take):
     take("lightning")
     assert set(states(work).values()) == {"intact"}
@@ -103,6 +109,15 @@ def test_a_missing_keras_shard(work, take):
     [found] = verify(work).values()
     assert found["state"] == "incomplete", found
     assert shard.name in found["reason"], found
+
+
+def test_sharded_keras_epochs_are_a_series(work, take):
+    out = take("keras-epochs")
+    newest_two = sorted(name for name in os.listdir(out) if not name.startswith("epoch_1"))
+    assert list(states(work).values()) == ["unverifiable"] * 3, "each epoch is one checkpoint"
+    assert latest(work) == "out/epoch_3.weights.json", "Keras loads the index"
+    prune(work, 2)
+    assert sorted(os.listdir(out)) == newest_two
 
 
 @pytest.mark.parametrize("kind", ["e4m3fnuz", "e5m2fnuz"])

@@ -146,6 +146,14 @@ def test_nothing_is_moved_for_a_missing_command(work):
     assert listing(work) == named(10, 20), done.stderr.decode()
 
 
+def test_nothing_is_moved_for_a_job_that_fails_before_its_first_step(work):
+    save_long_ago(work, 10)
+    save_long_ago(work, 20, nan=True)
+    done = work.call("run", *RESTARTS, "--max-restarts", "1", "--", *script(work, "sys.exit(2)"))
+    assert done.returncode == 2, done.stderr.decode()
+    assert listing(work) == named(10, 20), done.stderr.decode()
+
+
 def test_a_bad_checkpoint_is_moved_only_after_the_first_step(work):
     save_long_ago(work, 10)
     save_long_ago(work, 20, nan=True)

@@ -59,9 +59,9 @@ inline std::string torch_file(std::string_view key, float value, std::int64_t st
   append_little(data, value);
   const std::string storage =
       fmt::format("({}ctorch\nFloatStorage\n{}{}K\1tQ", pickled("storage"), pickled("0"), pickled("cpu"));
-  return zip_of({{"a/data.pkl", fmt::format("\x80\2}}({}{}{}{}u.", pickled(key), storage, pickled("global_step"),
-                                            pickled(step))},
-                 {"a/data/0", data}});
+  return zip_of(
+      {{"a/data.pkl", fmt::format("\x80\2}}({}{}{}{}u.", pickled(key), storage, pickled("global_step"), pickled(step))},
+       {"a/data/0", data}});
 }
 
 inline std::string content_of(std::string_view file, float weight, std::int64_t step) {

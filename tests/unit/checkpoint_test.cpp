@@ -30,6 +30,8 @@ TEST(CheckpointName, OnlyStepsAndEpochsCount) {
       {"weights.07-0.31.h5", 7},
       {"model.08-nan.keras", 8},
       {"model_7_0.31.pt", std::nullopt},
+      {"model_lr1e-3.pt", std::nullopt},
+      {"checkpoint_40.tar", 40},
       {"model_seed_7-0.31.h5", std::nullopt},
       {"resnet50.pth", std::nullopt},
       {"model-00001-of-00004.safetensors", std::nullopt},

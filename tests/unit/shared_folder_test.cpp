@@ -193,7 +193,10 @@ TEST(SharedFolder, NothingSoundPinnedOrAnotherRunsIsLostAndARestartGetsAGoodOne)
     SCOPED_TRACE(fmt::format("seed {}", seed));
     SharedFolder folder{seed};
     const int failures = testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count();
-    for (int turn = 0; turn < 24 && failures == testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count(); ++turn) folder.take_a_turn();
+    for (int turn = 0;
+         turn < 24 && failures == testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count();
+         ++turn)
+      folder.take_a_turn();
     deletions += folder.deletions;
     resumes += folder.resumes;
   }
