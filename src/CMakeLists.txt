@@ -2,7 +2,7 @@ add_layer(base LIBRARIES fmt::fmt FastFloat::fast_float re2::re2 Threads::Thread
 add_layer(model USES base LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(logs USES model LIBRARIES PkgConfig::isal)
 add_layer(host USES model)
-embed_files(host hook_sources.hpp sitecustomize_source python/hook/sitecustomize.py probe_source python/hook/trainsitter_probe.py)
+embed_python(host hook_sources.hpp hook_sources python/hook)
 add_layer(trace USES model logs LIBRARIES simdjson::simdjson)
 add_layer(gpu USES model host LIBRARIES ${CMAKE_DL_LIBS})
 add_layer(checkpoint USES model LIBRARIES PkgConfig::isal)

@@ -1,5 +1,6 @@
-"""Written by trainsitter: shows it this process's stack and requests to stop, and with --probe its optimizer steps."""
+"""Written by trainsitter: shows it this process's stack and requests to stop, and starts the probe."""
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
@@ -8,12 +9,18 @@ _here = os.path.dirname(os.path.abspath(__file__))
 _node = os.environ.get("TRAINSITTER_NODE_DIR")
 _notes = os.path.join(_node, "hook") if _node else _here
 
-try:
+
+def _answer_stack_signal() -> None:
     import faulthandler
 
-    _fd = os.open(os.path.join(_notes, "stacks.txt"), os.O_WRONLY | os.O_APPEND)
+    faulthandler.unregister(_STACK_SIGNAL)
     # Reading the other threads while they run could crash the process.
     faulthandler.register(_STACK_SIGNAL, file=_fd, all_threads=False)
+
+
+try:
+    _fd = os.open(os.path.join(_notes, "stacks.txt"), os.O_WRONLY | os.O_APPEND)
+    _answer_stack_signal()
 except Exception:
     pass
 
@@ -62,23 +69,28 @@ class _NotingHandler:
             raise
 
 
+_install, _installed = _signal.signal, _signal.getsignal
+
+
 def _note_stop_signals() -> None:
-    import _signal  # type: ignore[import-not-found]
-
-    install, installed = _signal.signal, _signal.getsignal
-
     def jobs_own(handler: object) -> object:
-        return handler.handler if isinstance(handler, _NotingHandler) else handler
+        while type(handler).__name__ in ("_NotingHandler", "DeferredSigterm"):
+            handler = handler.handler  # type: ignore[attr-defined]
+        return handler
 
     def signal(number: int, handler: object) -> object:
         is_noted = number in (_signal.SIGINT, _signal.SIGTERM) and callable(handler)
-        return jobs_own(install(number, _NotingHandler(handler) if is_noted else handler))
+        before = jobs_own(_install(number, _NotingHandler(handler) if is_noted else handler))
+        # Lightning's teardown resets every signal, and ours would then kill the process.
+        if number == _STACK_SIGNAL and handler == _signal.SIG_DFL and "_fd" in globals():
+            _answer_stack_signal()
+        return before
 
     def getsignal(number: int) -> object:
-        return jobs_own(installed(number))
+        return jobs_own(_installed(number))
 
-    if callable(installed(_signal.SIGINT)):
-        signal(_signal.SIGINT, installed(_signal.SIGINT))
+    if callable(_installed(_signal.SIGINT)):
+        signal(_signal.SIGINT, _installed(_signal.SIGINT))
     _signal.signal, _signal.getsignal = signal, getsignal
 
 
@@ -118,47 +130,85 @@ except Exception:
     pass
 
 
-class _TorchWatcher:
-    """Starts the probe once torch has been imported, and costs a job without torch nothing more."""
+# For each module: its library's name, and the function of the probe that adapts it.
+_ADAPTERS = {
+    "torch": ("PyTorch", "for_torch.attach"),
+    "torch.distributed.checkpoint.state_dict_saver": ("torch.distributed.checkpoint", "for_torch.attach_distributed"),
+    "safetensors.torch": ("safetensors", "for_torch.attach_safetensors"),
+    "transformers.trainer": ("Transformers", "for_transformers.attach"),
+    "lightning.pytorch.trainer.trainer": ("Lightning", "for_lightning.attach"),
+    "pytorch_lightning.trainer.trainer": ("Lightning", "for_lightning.attach"),
+    "keras.src.callbacks.callback_list": ("Keras", "for_keras.attach"),
+    "keras.src.saving.saving_api": ("Keras", "for_keras.attach_saving"),
+    "torch.utils.tensorboard.writer": ("SummaryWriter", "for_trackers.attach_tensorboard"),
+    "tensorboardX.writer": ("tensorboardX", "for_trackers.attach_tensorboard"),
+    "wandb.sdk.wandb_run": ("W&B", "for_trackers.attach_wandb"),
+    "mlflow.tracking.fluent": ("MLflow", "for_trackers.attach_mlflow"),
+}
+_options: "dict[str, bool]" = {}
+
+
+def _note_options(argparse: object) -> None:
+    """So that we can suggest how to pass the job its checkpoint."""
+    container = argparse._ActionsContainer  # type: ignore[attr-defined]
+    add = container._add_action
+
+    def add_and_note(self: object, action: object) -> object:
+        for option in getattr(action, "option_strings", ()):
+            _options[option] = getattr(action, "nargs", None) != 0
+        return add(self, action)
+
+    container._add_action = add_and_note
+
+
+def _adapt(name: str, module: object) -> None:
+    import importlib.util
+
+    if name == "argparse":
+        return _note_options(module)
+    if "trainsitter_probe" not in sys.modules:
+        spec = importlib.util.spec_from_file_location("trainsitter_probe", f"{_here}/trainsitter_probe/__init__.py")
+        sys.modules["trainsitter_probe"] = importlib.util.module_from_spec(spec)  # type: ignore[arg-type]
+        importlib.import_module("trainsitter_probe.adapters").take_from_hook(_install, _installed, _options)
+    sys.modules["trainsitter_probe.adapters"].attach(module, *_ADAPTERS[name])
+
+
+class _ImportWatcher:
+    """Adapts each library once the job has imported it, and costs a job without one nothing more."""
 
     def __init__(self) -> None:
-        self._is_searching = False
+        self._awaited = {*_ADAPTERS, "argparse"}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name != "torch" or self._is_searching:
+        if name not in self._awaited:
             return None
-        self._is_searching = True
         try:
-            import importlib.util
-
-            spec = importlib.util.find_spec(name)
+            finders = sys.meta_path[sys.meta_path.index(self) + 1 :]  # type: ignore[arg-type]
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)))  # type: ignore[arg-type]
             loader = getattr(spec, "loader")  # noqa: B009
             execute = loader.exec_module
 
-            def execute_and_probe(module: object) -> None:
-                execute(module)
-                if getattr(module, "__name__", None) == "torch":
-                    self._start_probe(module)
+            def execute_and_adapt(module: object) -> None:
+                try:
+                    execute(module)
+                except BaseException as error:
+                    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # Without this frame.
+                    raise
+                if getattr(module, "__name__", None) == name and name in self._awaited:
+                    self._awaited.remove(name)
+                    try:  # noqa: SIM105
+                        _adapt(name, module)
+                    except Exception:
+                        pass
 
-            loader.exec_module = execute_and_probe
+            loader.exec_module = execute_and_adapt
             return spec
         except Exception:
             return None
-        finally:
-            self._is_searching = False
-
-    def _start_probe(self, torch: object) -> None:
-        try:
-            import runpy
-
-            sys.meta_path.remove(self)  # type: ignore[arg-type]
-            runpy.run_path(os.path.join(_here, "trainsitter_probe.py"))["start"](torch, _here, _notes)
-        except Exception:
-            pass
 
 
 if os.path.exists(os.path.join(_here, "probe.json")):
-    sys.meta_path.insert(0, _TorchWatcher())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _ImportWatcher())  # type: ignore[arg-type]
 
 # Make way for the sitecustomize that this one hides.
 sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _here]

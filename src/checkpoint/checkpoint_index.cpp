@@ -71,11 +71,49 @@ CheckpointIndex::Entry CheckpointIndex::entry_for(Checkpoint checkpoint, const E
           is_same_save ? before->standing : options_.of_new_ones};
 }
 
+void CheckpointIndex::add_known(const Path& checkpoint) {
+  constexpr std::size_t most_folders = 64;
+  const std::string folder = checkpoint.parent_path();
+  if (known_.size() >= most_folders && !known_.contains(folder)) known_.erase(known_.begin());
+  const auto name = parse_checkpoint_name(checkpoint.filename().native(), is_folder(checkpoint));
+  known_[folder].insert(name ? name->series : checkpoint.filename().native());
+  last_known_folder_ = folder;
+}
+
+Result<std::vector<CheckpointSeries>> CheckpointIndex::find_known() const {
+  std::vector<CheckpointSeries> all;
+  std::set<std::string> taken;
+  for (const auto& [folder, names] : known_) {
+    // Its first file may have looked like a checkpoint of its own.
+    if (taken.contains(folder)) continue;
+    auto found = find_checkpoints_like(folder, names);
+    if (!found && found.error().number != ENOENT) return std::unexpected(found.error());
+    if (!found) continue;
+    for (CheckpointSeries& series : *found) {
+      for (const Checkpoint& one : series) taken.insert(one.path);
+      all.push_back(std::move(series));
+    }
+  }
+  return all;
+}
+
+ReportedSave CheckpointIndex::reported(CheckpointPlace place) const {
+  if (saves_.empty() || quiet_for(place) > Seconds{3600}) return {};
+  const std::string real = real_path(at(place).path);
+  const auto save = saves_.lower_bound(real);
+  return save != saves_.end() && is_within(save->first, real) ? save->second : ReportedSave{};
+}
+
+bool CheckpointIndex::is_reported_whole(CheckpointPlace place) const {
+  return reported(place).complete >= at(place).changed;
+}
+
 Result<> CheckpointIndex::scan() {
   if (const auto status = file_status(path_); !status) return std::unexpected(status.error());
   const Time began = wall_now();
-  is_one_ = is_one_checkpoint(path_);
-  auto found = is_one_ ? std::vector<CheckpointSeries>{series_around(path_)} : find_checkpoints(path_);
+  is_one_ = !is_shallow() && is_one_checkpoint(path_);
+  auto found = is_one_ ? std::vector<CheckpointSeries>{series_around(path_)}
+                       : (is_shallow() ? find_known() : find_checkpoints(path_));
   if (!found) return std::unexpected(found.error());
   scanned_ = began;
   const auto earlier = std::exchange(series_, {});
@@ -136,12 +174,13 @@ std::optional<int> CheckpointIndex::writer_of(CheckpointPlace place) const {
 }
 
 bool CheckpointIndex::has_settled(CheckpointPlace place) const {
-  return (writer_has_ended_ || quiet_for(place) >= settle_time) && !writer_of(place);
+  return (writer_has_ended_ || quiet_for(place) >= settle_time || is_reported_whole(place)) && !writer_of(place);
 }
 
 bool CheckpointIndex::may_still_be_written(CheckpointPlace place, Flaw flaw) const {
   if (writer_has_ended_ || flaw == Flaw::not_finite || flaw == Flaw::unreadable) return false;
   const Checkpoint& checkpoint = at(place);
+  if (reported(place).is_open) return true;
   // The job may have rewritten or deleted it since the scan.
   if (relisted(checkpoint).files != checkpoint.files) return true;
   if (flaw == Flaw::damaged) return quiet_for(place) < settle_time;
@@ -175,8 +214,9 @@ CheckpointReport CheckpointIndex::report(CheckpointPlace place) const {
   const auto shortfall = shortfall_from_siblings(*this, place);
   report.reason = shortfall ? *shortfall + ", though it is sound in itself" : why_sound(examination);
   report.good = !shortfall && !report.being_written;
-  report.is_surely_whole = report.good && (writer_has_ended_ || facts.is_committed || last_step_ > at(place).changed ||
-                                           quiet_for(place) > longest_pause_without_steps);
+  report.is_surely_whole =
+      report.good && (writer_has_ended_ || facts.is_committed || is_reported_whole(place) ||
+                      last_step_ > at(place).changed || quiet_for(place) > longest_pause_without_steps);
   return report;
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "checkpoint/discovery.hpp"
+#include "model/probe_facts.hpp"
 
 namespace trainsitter {
 
@@ -31,6 +32,7 @@ struct CheckpointPlace {
 struct IndexOptions {
   std::uint64_t min_bytes = 0;
   Standing of_new_ones = Standing::own;
+  bool is_shallow = false;  // Only the folders of the known checkpoints are listed, wherever they lie.
 };
 
 // The checkpoints under one path, and what is known of each. Each is checked when it is first asked about, and that is
@@ -49,6 +51,13 @@ class CheckpointIndex {
   // Then nothing is still being written, however recent.
   void note_writer_has_ended(bool ended) { writer_has_ended_ = ended; }
   void note_last_step(std::optional<Time> time) { last_step_ = time; }
+  void note_saves(ReportedSaves saves) { saves_ = std::move(saves); }
+  // For a shallow index. The paths are real.
+  void add_known(const Path& checkpoint);
+  bool is_shallow() const { return options_.is_shallow; }
+  bool knows_a_place() const { return !is_shallow() || !known_.empty(); }
+  // Where the job saves now.
+  Path main_folder() const { return known_.empty() ? path_ : Path{last_known_folder_}; }
 
   const Checkpoint& at(CheckpointPlace place) const { return *entry(place).checkpoint; }
   const Examination& examined(CheckpointPlace place) const;
@@ -80,10 +89,16 @@ class CheckpointIndex {
   const Entry& entry(CheckpointPlace place) const { return series_[place.series][place.at]; }
   Entry entry_for(Checkpoint checkpoint, const Entry* before) const;
   Seconds quiet_for(CheckpointPlace place) const { return scanned_ - entry(place).quiet_since; }
+  Result<std::vector<CheckpointSeries>> find_known() const;
+  ReportedSave reported(CheckpointPlace place) const;
+  bool is_reported_whole(CheckpointPlace place) const;
   bool may_still_be_written(CheckpointPlace place, Flaw flaw) const;
 
   Path path_;
   IndexOptions options_;
+  std::map<std::string, std::set<std::string>> known_;  // Names, by folder.
+  std::string last_known_folder_;
+  ReportedSaves saves_;
   bool is_one_ = false;
   bool writer_has_ended_ = false;
   std::optional<Time> last_step_;

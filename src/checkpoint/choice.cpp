@@ -182,7 +182,7 @@ std::vector<CheckpointReport> reports_of(const CheckpointIndex& index, std::span
 
 CheckpointSurvey survey_of(const CheckpointIndex& index, const std::optional<CheckpointPlace>& chosen,
                            std::size_t most) {
-  CheckpointSurvey survey{.time = steady_now(), .folder = index.path()};
+  CheckpointSurvey survey{.time = steady_now(), .folder = index.main_folder()};
   for (const CheckpointPlace place : index.places()) {
     ++survey.count;
     survey.bytes += index.at(place).bytes();

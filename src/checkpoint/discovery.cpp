@@ -234,6 +234,21 @@ Result<std::vector<CheckpointSeries>> find_checkpoints(const Path& folder, bool 
   return found;
 }
 
+Result<std::vector<CheckpointSeries>> find_checkpoints_like(const Path& folder, const std::set<std::string>& names) {
+  auto entries = entries_of(folder);
+  if (!entries) return std::unexpected(entries.error());
+  std::erase_if(*entries, [&](const FolderEntry& entry) {
+    const auto name = parse_checkpoint_name(entry.name, entry.is_folder);
+    if (names.contains(entry.name) || (name && names.contains(name->series))) return false;
+    return name ? !name->says_what_it_is : entry.is_folder;
+  });
+  FolderSorter sorter{folder, false};
+  sorter.take(std::move(*entries));
+  std::vector<CheckpointSeries> found;
+  std::move(sorter).finish(found);
+  return found;
+}
+
 bool is_one_checkpoint(const Path& path) {
   std::error_code ignored;
   const Path real = std::filesystem::weakly_canonical(path, ignored);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "checkpoint/checkpoint.hpp"
 
 namespace trainsitter {
@@ -9,6 +11,9 @@ using CheckpointSeries = std::vector<Checkpoint>;
 
 // Searches a folder and its subfolders, and follows only a link that is named like a folder of checkpoints.
 Result<std::vector<CheckpointSeries>> find_checkpoints(const Path& folder, bool with_subfolders = true);
+
+// In that folder alone, which may hold anything: what surely is a checkpoint, and those of these names or series.
+Result<std::vector<CheckpointSeries>> find_checkpoints_like(const Path& folder, const std::set<std::string>& names);
 
 // Whether the path is one checkpoint, and not a folder of them.
 bool is_one_checkpoint(const Path& path);

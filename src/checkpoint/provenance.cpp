@@ -70,7 +70,7 @@ Provenance::Provenance(const Path& folder, Time started, std::span<const Claim> 
 }
 
 Claim Provenance::claim_on(const Checkpoint& checkpoint, Basis basis) const {
-  const bool is_within = checkpoint.path.starts_with(shown_folder_);
+  const bool is_within = shown_folder_ != real_folder_ && checkpoint.path.starts_with(shown_folder_);
   const std::string path = is_within ? real_folder_ + checkpoint.path.substr(shown_folder_.size()) : checkpoint.path;
   return {path, checkpoint.name ? folder_of(path) + "/" + checkpoint.name->series : path, checkpoint.written, basis};
 }
@@ -132,6 +132,11 @@ std::optional<Basis> Provenance::basis_for(const CheckpointIndex& index, Checkpo
 
   const std::optional<bool> wrote = stretch.wrote(checkpoint.bytes());
   const bool had_logged = stretch.had_logged(index.report(place));
+  // Nobody has said that the job saves here.
+  const bool is_only_found = index.is_shallow() && !has_any_within(witnesses.opened, folder_of(claim.path));
+  if (is_only_found && !(wrote == true && (had_logged || best_rival_.empty())) &&
+      !own_folders_.contains(folder_of(claim.path)))
+    return Basis::foreign;
   if (wrote == false) return had_logged ? Basis::presumed : Basis::foreign;
   for (std::string folder = folder_of(claim.path); folder.size() > real_folder_.size(); folder = folder_of(folder)) {
     if (witnesses.folders.contains(folder)) return Basis::named;

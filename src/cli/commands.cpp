@@ -4,13 +4,15 @@ namespace trainsitter {
 
 std::string_view group_summary(std::string_view group) { return group == "ckpt" ? "Work with checkpoints" : ""; }
 
-Result<> require_consistent(const Settings& settings) {
+Result<> require_consistent(const Settings& settings, bool finds_checkpoints) {
   const CheckpointOptions& checkpoints = settings.checkpoints;
-  if (checkpoints.auto_cleanup && !checkpoints.folder) return fail("--auto-cleanup needs --checkpoints FOLDER");
+  const bool lacks_folder = !checkpoints.folder && !finds_checkpoints;
+  if (checkpoints.auto_cleanup && lacks_folder) return fail("--auto-cleanup needs --checkpoints FOLDER");
+  if (settings.no_probe && (settings.profile_schedule || settings.recovery.save_every))
+    return fail("--profile-every and --save-every need the probe");
   if (checkpoints.cleanup_percent && !checkpoints.auto_cleanup) return fail("--cleanup-at needs --auto-cleanup");
   if (settings.fresh && settings.resume_from) return fail("--fresh and --resume-from rule each other out");
-  if (!settings.recovery.resume_words.empty() && !checkpoints.folder && !settings.resume_from)
-    return fail("--resume-args needs --checkpoints FOLDER");
+  if (!settings.recovery.resume_words.empty() && lacks_folder) return fail("--resume-args needs --checkpoints FOLDER");
   if (!settings.recovery.retry_words.empty() && settings.restart_command.value_or("").contains('|'))
     return fail("--retry-args would go to the end of the pipeline in --restart-command");
   if (!settings.recovery.resume_words.empty() && settings.restart_command.value_or("").contains('|')) {
@@ -35,9 +37,9 @@ std::span<const Command> all_commands() {
   // clang-format off
   static constexpr Command commands[] = {
     {"run", "Launch a job, record it, and say when it goes wrong", "COMMAND...",
-     "dir name metrics force quiet probe profile-every profile-steps stacks "
+     "dir name metrics force quiet probe no-probe profile-every profile-steps stacks "
      "gpus min-free wait allow-cpu no-reserve lease-dir "
-     "auto-restart max-restarts resume-args resume-from fresh restart-on retry-args stop-on requeue webhook alert-command heartbeat listen "
+     "auto-restart max-restarts resume-args resume-from fresh save-every grace restart-on retry-args stop-on requeue webhook alert-command heartbeat listen "
      "checkpoints min-size auto-cleanup cleanup-at keep keep-every @judging",
      "trainsitter run -- python train.py --epochs 3", run_command},
     {"node", "Run a task of srun's with a sampler beside it, so that `run` sees this node", "COMMAND...",
@@ -68,12 +70,15 @@ std::span<const Command> all_commands() {
     {"trace", "Summarise torch.profiler traces: files, a folder of ranks, or a run's latest", "FILE...",
      "by-shape rows json",
      "trainsitter trace logs/rank0.pt.trace.json.gz", trace_command},
-    {"profile", "Trace the next steps of a run that was started with --probe", "RUN",
+    {"profile", "Trace the next steps of a PyTorch job", "RUN",
      "profile-steps stacks by-shape rows dir json",
      "trainsitter profile runs/train_1", profile_command},
     {"stop", "End a run for good", "RUN",
      "after-checkpoint dir",
      "trainsitter stop runs/train_1", stop_command},
+    {"save", "Have Trainer or Lightning save now, and print the path once it is verified", "RUN",
+     "dir json",
+     "trainsitter save runs/train_1", save_command},
     {"hold", "Suspend a run's automatic actions (default: 1h; 0 ends the hold)", "RUN [DURATION]",
      "dir",
      "trainsitter hold runs/train_1 30m", hold_command},

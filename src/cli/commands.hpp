@@ -33,6 +33,7 @@ CommandResult watch_command(const Invocation& invocation);
 CommandResult check_command(const Invocation& invocation);
 CommandResult why_command(const Invocation& invocation);
 CommandResult trace_command(const Invocation& invocation);
+CommandResult save_command(const Invocation& invocation);
 CommandResult profile_command(const Invocation& invocation);
 CommandResult top_command(const Invocation& invocation);
 CommandResult report_command(const Invocation& invocation);
@@ -52,7 +53,7 @@ CommandResult ckpt_latest_command(const Invocation& invocation);
 CommandResult ckpt_prune_command(const Invocation& invocation);
 
 // For the commands that look after a job: refuses settings that depend on one that is missing.
-Result<> require_consistent(const Settings& settings);
+Result<> require_consistent(const Settings& settings, bool finds_checkpoints);
 
 // What `pick` prints when it fails, since `eval` of nothing succeeds.
 inline constexpr std::string_view failing_shell_line = "false\n";

@@ -20,8 +20,8 @@ CommandResult monitor_command(std::span<const std::string> arguments) {
   auto gathered = gather_values(flags, std::nullopt);
   if (!gathered) return std::unexpected(gathered.error());
   // These act on a job that we have launched.
-  for (const char* name :
-       {"auto-restart", "requeue", "stop-on", "resume-args", "retry-args", "gpus", "probe", "profile-every", "metrics"})
+  for (const char* name : {"auto-restart", "requeue", "stop-on", "resume-args", "retry-args", "gpus", "save-every",
+                           "profile-every", "metrics"})
     gathered->values.erase(name);
   const auto settings = settings_from(gathered->values);
   if (!settings) return std::unexpected(settings.error());

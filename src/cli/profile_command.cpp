@@ -40,7 +40,7 @@ CommandResult profile_command(const Invocation& invocation) {
   if (!state) return std::unexpected(state.error());
   if (*state != RunState::running)
     return fail("{} is not running; `trainsitter trace` reads the traces that it left", folder->native());
-  if (!has_probe(*folder)) return fail("{} was not started with --probe, so it cannot be profiled", folder->native());
+  if (!has_probe(*folder)) return fail("{} runs without the probe, so it cannot be profiled", folder->native());
   const auto id = request_profile(*folder, invocation.settings.profile);
   if (!id) return std::unexpected(id.error());
   const auto answer = await_answer(*folder, *id);

@@ -27,7 +27,8 @@ CommandResult run_parsed(const ParsedCommand& parsed) {
   for (const std::string& warning : gathered->warnings) print_remark(warning);
   auto settings = settings_from(gathered->values);
   if (!settings) return std::unexpected(settings.error());
-  if (const auto valid = require_consistent(*settings); !valid && parsed.command->options.contains("auto-cleanup"))
+  if (const auto valid = require_consistent(*settings, parsed.command->name == "run");
+      !valid && parsed.command->options.contains("auto-cleanup"))
     return std::unexpected(valid.error());
   return parsed.command->run({parsed.arguments, std::move(gathered->values), std::move(*settings)});
 }

@@ -55,7 +55,9 @@ LineageRequest lineage_request(const Settings& settings, const std::vector<std::
   // Only of a run that goes on is it known that its command works.
   const bool goes_on = earlier && (recovery.requeue || recovery.auto_restart);
   const bool resumes = goes_on || recovery.auto_restart || !recovery.resume_words.empty();
-  return {.checkpoints = settings.checkpoints,
+  CheckpointOptions checkpoints = settings.checkpoints;
+  checkpoints.finds_folder = true;
+  return {.checkpoints = checkpoints,
           .runs_folder = settings.runs_folder(),
           .command = identity_of(command, "."),
           .use = resumes ? LineageRequest::Use::resumes : LineageRequest::Use::none,
@@ -87,18 +89,30 @@ Result<Path> folder_for(const Settings& settings, const std::string& name) {
   return Path{};
 }
 
-// Only a run that is probed, or may be stopped, has its job's environment changed.
-VariableChanges variables_for(const Settings& settings, const Path& folder, bool is_under_slurm, bool shares_folder) {
+ProbeSettings probe_settings(const Settings& settings, const Lineage& lineage) {
+  const RecoveryOptions& recovery = settings.recovery;
+  const bool recovers = recovery.auto_restart || recovery.requeue;
+  return {.profile = settings.profile,
+          .schedule = settings.profile_schedule,
+          .restarts = recovery.auto_restart,
+          .hands_over = (recovers || settings.resume_from) && recovery.resume_words.empty(),
+          .grace = recovers ? recovery.grace : Seconds{0},
+          .continues = lineage.record.continues};
+}
+
+// With --no-probe, only a run that may be stopped has its job's environment changed.
+VariableChanges variables_for(const Settings& settings, const Path& folder, const Lineage& lineage, bool is_under_slurm,
+                              bool shares_folder) {
   VariableChanges variables;
-  const bool probes = settings.probe || settings.profile_schedule;
+  const bool probes = (settings.probe || settings.profile_schedule) && !settings.no_probe && !settings.pid;
   const bool notes_writes = shares_folder && (settings.recovery.auto_restart || settings.checkpoints.auto_cleanup);
   if (!folder.empty() &&
       (probes || notes_writes || settings.recovery.may_stop_the_job() || settings.analysis.limits.hang_timeout))
     variables = install_python_hook(folder);
-  if (notes_writes) std::ignore = watch_writes_in(folder, *settings.checkpoints.folder);
-  if (probes && (variables.empty() || !enable_probe(folder, settings.profile, settings.profile_schedule)))
+  if (notes_writes && settings.checkpoints.folder) std::ignore = watch_writes_in(folder, *settings.checkpoints.folder);
+  if (probes && !folder.empty() && (variables.empty() || !enable_probe(folder, probe_settings(settings, lineage))))
     print_remark("the probe is off, since it cannot be put in the run folder, or that has a colon in its path");
-  if (settings.checkpoints.folder) variables["TRAINSITTER_CHECKPOINT"] = std::nullopt;
+  variables["TRAINSITTER_CHECKPOINT"] = std::nullopt;
   // Otherwise the other tasks wait for one that has died, until their collective times out.
   if (is_under_slurm && settings.recovery.auto_restart && !own_variable("SLURM_KILL_BAD_EXIT"))
     variables["SLURM_KILL_BAD_EXIT"] = "1";
@@ -151,7 +165,8 @@ CommandResult run_job(const Invocation& invocation, const std::vector<std::strin
   const auto folder = earlier ? earlier->folder : folder_for(settings, name);
   if (!folder) return std::unexpected(folder.error());
 
-  const bool shares_folder = join_folder(*folder, *lineage, settings.runs_folder());
+  const bool shares_folder =
+      join_folder(*folder, *lineage, settings.runs_folder(), settings.checkpoints.folder.has_value());
   const std::vector<std::string>& continues = lineage->record.continues;
   SettingValues values = invocation.values;
   if (pick.gpus.empty()) values.erase("gpus");
@@ -166,7 +181,8 @@ CommandResult run_job(const Invocation& invocation, const std::vector<std::strin
   front.first = {.arguments = arguments_for(settings.recovery, policy, resume.checkpoint),
                  .checkpoint = resume.checkpoint ? resume.checkpoint->path : "",
                  .variables = pick.variables};
-  front.first.variables.merge(variables_for(settings, *folder, slurm.has_value(), shares_folder));
+  front.first.variables.merge(variables_for(settings, *folder, *lineage, slurm.has_value(), shares_folder));
+  front.has_probe = has_probe(*folder);
   front.first_attempt = earlier ? static_cast<int>(earlier->record.attempts.size()) + 1 : 1;
   front.recovers = settings.recovery.auto_restart || settings.recovery.requeue;
   front.hands_warnings_to_watcher = slurm && settings.recovery.requeue;

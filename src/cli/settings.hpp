@@ -45,7 +45,8 @@ struct Settings {
   ExportFormat format = ExportFormat::csv;
   bool system = false;
 
-  bool probe = false;
+  bool probe = true;
+  bool no_probe = false;
   ProfileOptions profile;
   std::optional<ProfileSchedule> profile_schedule;
   bool by_shape = false;

@@ -19,6 +19,8 @@ CommandResult watcher_command() {
   const Style style = Style::for_descriptor(STDERR_FILENO);
   std::error_code ignored;
   const std::string run_name = folder.empty() ? name : folder.filename().native();
+  CheckpointOptions checkpoints = settings->checkpoints;
+  checkpoints.finds_folder = true;
   const WatcherOptions options{
       .folder = folder,
       .record = {.name = name,
@@ -26,18 +28,20 @@ CommandResult watcher_command() {
                  .directory = std::filesystem::current_path(ignored),
                  .settings = judging_values(values),
                  .reads_metrics = settings->metrics.has_value(),
-                 .watches_checkpoints = settings->checkpoints.folder.has_value(),
+                 .watches_checkpoints = true,
                  .started = started,
                  .slurm = own_slurm_identity()},
       .supervisor = {.observer = {.sources = {settings->analysis, settings->metrics, true, settings->profile,
                                               settings->profile_schedule},
                                   .folder = folder,
                                   .disk = folder.empty() ? "." : folder,
-                                  .checkpoints = settings->checkpoints,
+                                  .checkpoints = checkpoints,
                                   .owner = {.runs_folder = settings->runs_folder(),
                                             .started = started,
                                             .command = command,
-                                            .keeps_spare = settings->recovery.auto_restart},
+                                            .keeps_spare = settings->recovery.auto_restart,
+                                            .may_have_saved = !continued.empty() || brief->start.earlier_watchers > 0 ||
+                                                              brief->start.attempt > 1},
                                   .sees_start = brief->start.earlier_watchers == 0 && brief->start.attempt == 1 &&
                                                 !settings->pid},
                      .recovery = settings->recovery,

@@ -23,6 +23,8 @@ class JobControl {
 
   // `grounds` come back with the job's end, in case this process does not live to see it.
   virtual void stop(Haste haste, std::string_view grounds) = 0;
+  // For how long a SIGTERM to us is to be kept from the job. With 0, one that is being kept goes on.
+  virtual void defer_sigterm(Seconds /*grace*/) {}
   virtual bool can_restart() const = 0;
   virtual void restart(const Restart& restart) = 0;
 };

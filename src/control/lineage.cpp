@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "checkpoint/choice.hpp"
 #include "checkpoint/open_files.hpp"
+#include "control/job_sources.hpp"
 #include "control/resume.hpp"
 #include "host/environment.hpp"
 #include "query/stored_run.hpp"
@@ -43,22 +44,27 @@ class Tracer {
   Tracer(const LineageRequest& request, const Inspection& inspection)
       : request_{request},
         inspection_{inspection},
-        folder_{*request.checkpoints.folder},
-        records_{folder_, request.runs_folder, user_state_folder()},
-        index_{folder_, {request.checkpoints.min_bytes}} {}
+        index_{request.checkpoints.new_index(Standing::own)},
+        records_{folder_, request.runs_folder, user_state_folder()} {}
 
   Lineage run() && {
-    records_.refresh();
+    if (!index_.is_shallow() || request_.use != LineageRequest::Use::none || request_.own_run) records_.refresh();
     CheckpointRecord& record = lineage_.record;
     const auto own = request_.own_run ? records_.all().find(real_path(*request_.own_run)) : records_.all().end();
     if (own != records_.all().end()) {
       record = own->second;
     } else {
       record = {request_.command, real_path(folder_), wall_now(), request_.is_fresh || request_.resume_from};
+      record.sources = sum_sources(request_.command.words);
+      // A job that is told of no checkpoint, in a folder that nobody has named, begins anew.
+      record.is_fresh |= index_.is_shallow() && request_.use == LineageRequest::Use::none;
       if (!record.is_fresh) record.continues = runs_to_continue(request_.command, records_);
+      if (index_.is_shallow() && !record.continues.empty()) insist_on_same_job();
     }
     const bool is_new = record.run.empty();
     if (request_.use == LineageRequest::Use::none || (is_new && record.is_fresh)) return lineage_;
+    add_claimed(index_, inheritance_of(record, records_).claims);
+    if (!index_.knows_a_place()) return lineage_;
     ResumeRequest scan = request_.resume;
     scan.job_has_ended = request_.use == LineageRequest::Use::watches;
     lineage_.resume = scan_for_resume(index_, scan);
@@ -74,7 +80,7 @@ class Tracer {
       record.continues.clear();
       return without_one(*writer);
     }
-    if (const auto objection = is_new ? adopt(candidates, !continued.empty()) : std::nullopt;
+    if (const auto objection = is_new && !index_.is_shallow() ? adopt(candidates, !continued.empty()) : std::nullopt;
         objection && continued.empty())
       return without_one(*objection);
     if (request_.use == LineageRequest::Use::resumes) choose(!continued.empty());
@@ -82,6 +88,26 @@ class Tracer {
   }
 
  private:
+  // Nobody has asked for an old checkpoint, so only an interrupted run of the very same job is taken up.
+  void insist_on_same_job() {
+    CheckpointRecord& record = lineage_.record;
+    const CheckpointRecord& last = records_.all().at(record.continues.back());
+    const RunRecord earlier = read_run_record(last.run).value_or(RunRecord{});
+    const bool has_finished = earlier.state == RunState::finished || earlier.progress.finished;
+    const auto changed = changed_source(last);
+    if (!has_finished && !changed) return;
+    const std::vector<Claim> claims = claims_that_stand(inheritance_of(record, records_).claims);
+    const auto newest = std::ranges::find_if(claims.rbegin(), claims.rend(), is_present, &Claim::path);
+    if (newest != claims.rend()) {
+      const std::string why = has_finished ? "has finished" : "ran before " + shown(*changed) + " was changed";
+      lineage_.resume.notes = {
+          {"resume", fmt::format("the job starts anew, since {} {}; to go on with that, add --resume-from {}",
+                                 shown(last.run), why, shown(Path{newest->path}.parent_path()))}};
+    }
+    record.continues.clear();
+    record.is_fresh = true;
+  }
+
   void mark() {
     const CheckpointRecord& record = lineage_.record;
     // Only a run that goes on can have written what has not been judged.
@@ -180,9 +206,9 @@ class Tracer {
 
   const LineageRequest& request_;
   const Inspection& inspection_;
-  const Path& folder_;
-  CheckpointRecords records_;
   CheckpointIndex index_;
+  Path folder_ = index_.path();
+  CheckpointRecords records_;
   Provenance namer_{folder_, {}, {}};
   Lineage lineage_;
 };
@@ -202,7 +228,8 @@ CommandIdentity identity_of(std::vector<std::string> masked_command, const Path&
 }
 
 Result<Lineage> trace_lineage(const LineageRequest& request, const Inspection& inspection) {
-  Lineage lineage = request.checkpoints.folder ? Tracer{request, inspection}.run() : Lineage{};
+  Lineage lineage =
+      request.checkpoints.folder || request.checkpoints.finds_folder ? Tracer{request, inspection}.run() : Lineage{};
   if (!request.resume_from || lineage.resume.checkpoint || lineage.resume.unreadable) return lineage;
   const auto named = newest_at(*request.resume_from, inspection);
   if (!named) return fail("--resume-from: {}", named.error().message);
@@ -211,10 +238,11 @@ Result<Lineage> trace_lineage(const LineageRequest& request, const Inspection& i
   return lineage;
 }
 
-bool join_folder(const Path& run, const Lineage& lineage, const Path& runs_folder) {
+bool join_folder(const Path& run, const Lineage& lineage, const Path& runs_folder, bool is_named) {
   const CheckpointRecord& own = lineage.record;
   if (run.empty() || own.folder.empty()) return false;
   if (own.run.empty()) std::ignore = begin_checkpoint_record(run, own, user_state_folder());
+  if (!is_named) return false;
   // Of two that start together, at least one sees the other.
   CheckpointRecords records{own.folder, runs_folder, user_state_folder()};
   records.refresh();

@@ -33,7 +33,7 @@ CommandIdentity identity_of(std::vector<std::string> masked_command, const Path&
 // The error is that --resume-from names no good checkpoint.
 Result<Lineage> trace_lineage(const LineageRequest& request, const Inspection& inspection);
 
-// Begins the run's record, and returns whether another live run saves in the same folder.
-bool join_folder(const Path& run, const Lineage& lineage, const Path& runs_folder);
+// Begins the run's record, and returns whether another live run saves in the same folder, if that `is_named`.
+bool join_folder(const Path& run, const Lineage& lineage, const Path& runs_folder, bool is_named = true);
 
 }  // namespace trainsitter

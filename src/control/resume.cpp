@@ -233,7 +233,7 @@ Resume scan_for_resume(CheckpointIndex& index, const ResumeRequest& request) {
             .may_pass = error != EACCES && error != ENOTDIR && error != ELOOP};
   if (request.expects_checkpoints && (!scanned || index.places(Standing::foreign).empty()))
     return {.unreadable = fmt::format("the checkpoints in {} have vanished", printable(index.path().native()))};
-  if (!scanned) index = {index.path(), {}};
+  if (!scanned) index = {index.path(), {.is_shallow = index.is_shallow()}};
   return {};
 }
 

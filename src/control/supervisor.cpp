@@ -92,7 +92,9 @@ void Supervisor::take_warning(int signal, bool job_has_it) {
   has_event_ = report_.is_warned = true;
   const bool is_heard = observer_.pass_on_warning(signal, job_has_it);
   const bool requeues = !report_.allocation || report_.allocation->requeues;
-  const char* const when = options_.watches_checkpoints ? "after its next good checkpoint" : "when it exits";
+  const char* const when = options_.watches_checkpoints || (report_.orders && report_.orders->grace > Seconds{0})
+                               ? "after its next good checkpoint"
+                               : "when it exits";
   note({"warned", fmt::format("{} warns of the time limit{}{}", signal_name(signal),
                               is_heard ? "" : ", and no process handles it",
                               requeues ? fmt::format("; if unfinished, the job is requeued {}", when) : "")});
@@ -122,6 +124,7 @@ std::optional<RunOutcome> Supervisor::step(Time now) {
 Judgement Supervisor::judge(RunSnapshot& run) {
   run.has_ended |= attempt_has_ended();
   if (run.checkpoints_are_new) checkpoints_ = run.checkpoints;
+  options_.watches_checkpoints |= run.checkpoints && run.checkpoints->survey.count > 0;
   if (scheduler_) report_.allocation = scheduler_->tick(*observer_.tree(), run.time);
   judge_.judge(run, report_.allocation);
   if (judge_.lacks_whereabouts()) judge_.take_whereabouts(run.has_ended ? "" : save_evidence());

@@ -44,6 +44,7 @@ class Supervisor {
   void begin_attempt(int number, const ProcessId& job);
   // It may be told again, when a signal comes or no restart can follow after all.
   void end_attempt(const AttemptEnd& end, std::string_view stop_grounds = "");
+  void take_sigterm() { has_event_ = report_.is_terminated = true; }
   void take_warning(int signal, bool job_has_it);
   void note(const Note& note);
 
@@ -71,13 +72,16 @@ class Supervisor {
   bool carry_out(const PruneCheckpoints& action);
   bool carry_out(const PinSpare& action);
   bool carry_out(const ClearObstacles& action);
+  bool carry_out(const OrderProbe& action);
+  bool carry_out(const AgreeOnStep& action);
+  bool carry_out(const AnswerSave& action);
   bool carry_out(const ClearNodes& action);
   bool carry_out(const ResumeRequest& action);
   bool carry_out(const RequeueRequest& action);
   bool carry_out(const SwapGpus& action);
   bool carry_out(const RestartJob& action);
 
-  const PolicyOptions options_;
+  PolicyOptions options_;
   const PruneRules prune_rules_;
   RunRecorder& recorder_;
   JobControl& job_;

@@ -95,6 +95,23 @@ bool Supervisor::carry_out(const ClearObstacles& action) {
   return false;
 }
 
+bool Supervisor::carry_out(const OrderProbe& action) {
+  std::ignore = write_probe_orders(recorder_.folder(), action.orders);
+  job_.defer_sigterm(action.grace);
+  report_.orders = action;
+  return false;
+}
+
+bool Supervisor::carry_out(const AgreeOnStep& action) {
+  agree_on_step(recorder_.folder(), action.order, action.step);
+  return false;
+}
+
+bool Supervisor::carry_out(const AnswerSave& action) {
+  std::ignore = answer_save(recorder_.folder(), action);
+  return false;
+}
+
 bool Supervisor::carry_out(const ClearNodes& /*action*/) {
   report_.departure =
       scheduler_ ? scheduler_->clear_nodes(observer_.steps_on_nodes(), steady_now()) : Departure{.is_complete = true};

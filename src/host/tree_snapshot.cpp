@@ -32,8 +32,8 @@ void add_threads(ProcessSnapshot& process, std::span<const OpenChannel> open, co
       read_wait(process.pid, status->state, open, sockets, thread);
       // An alarm may be set to end the wait.
       if (id == process.pid && thread.wait >= Wait::read && handles_signal(id, SIGALRM)) thread.wait = Wait::other;
-      thread.is_of_runtime =
-          id != process.pid && contains_any(status->name, {"cuda", "nccl", "NCCL", "gloo", "tcpstore", "jemalloc"});
+      thread.is_of_runtime = id != process.pid && contains_any(status->name, {"cuda", "nccl", "NCCL", "gloo",
+                                                                              "tcpstore", "jemalloc", "trainsitter"});
     }
     process.threads.insert(id == process.pid ? process.threads.begin() : process.threads.end(), std::move(thread));
   }

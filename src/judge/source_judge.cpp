@@ -28,12 +28,37 @@ void SourceJudge::on_loss_chosen(const LossChoice& choice) {
 }
 
 void SourceJudge::on_reading(const Reading& reading) {
-  if (!recalled_) return judge(reading);
+  if (!recalled_ && !stated_) return judge(reading);
   Reading restored = reading;
+  restored.position = with_stated_total(reading.position);
+  if (!recalled_) return judge(restored);
   restored.position.total_epochs = recalled_->position->total_epochs;
   restored.position.is_step = recalled_->position->is_step;
   if (!restored.position.is_step) restored.position.remaining.reset();
   judge(restored);
+}
+
+Position SourceJudge::with_stated_total(Position position) const {
+  if (stated_ && position.is_step && stated_->total >= position.index) {
+    position.total_steps = stated_->total;
+    position.remaining = static_cast<double>(*stated_->total - position.index);
+  }
+  return position;
+}
+
+void SourceJudge::state_step(std::int64_t step) {
+  on_work(Work::training_bar);
+  if (!last_ || !last_->position.is_step) return;
+  last_->position = with_stated_total({step, true, {}, last_->position.epoch, last_->position.total_epochs});
+  has_stepped_ = true;
+  if (!now_) return;
+  last_live_ = {*now_, last_->position, last_live_ ? last_live_->loss : std::nullopt};
+  if (!first_live_) first_live_ = last_live_;
+}
+
+LoopEnd SourceJudge::loop_end() const {
+  if (reached_total()) return LoopEnd::complete;
+  return stated_ ? stated_->loop_end : evidence_.loop_end();
 }
 
 void SourceJudge::judge(const Reading& reading) {
@@ -118,6 +143,7 @@ void SourceJudge::go_live(Time last_progress) {
 void SourceJudge::begin_attempt(Time now) {
   stall_.note_restart();
   evidence_ = {};
+  state_loop_end(LoopEnd::none);
   has_stepped_ = false;
   first_live_.reset();
   last_live_.reset();
@@ -166,6 +192,7 @@ void SourceJudge::judge_age(Seconds since_progress, Seconds since_written) {
 
 bool SourceJudge::reached_total() const {
   if (!last_ || !last_->position.remaining) return false;
+  if (stated_) return has_stepped_ && *last_->position.remaining <= 0;
   // The last steps may not be due a reading, and a count from 0 ends one short.
   const auto stride = static_cast<double>(stride_);
   return *last_->position.remaining - (counts_from_zero_ ? 1 : 0) < stride;

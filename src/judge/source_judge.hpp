@@ -29,6 +29,13 @@ class SourceJudge final : public ReadingSink {
   void on_text(std::string_view line, std::optional<int> rank) override;
   void finish();
 
+  // From a source that knows each step, and not only those with readings. It knows its loop's end too.
+  void state_total(std::optional<std::int64_t> total) { stated_ = {total}; }
+  void state_step(std::int64_t step);
+  void state_loop_end(LoopEnd end) {
+    if (stated_) stated_->loop_end = end;
+  }
+
   // It is told of each choice of loss, reading and validation loss, after they have been judged.
   void set_observer(ReadingSink& observer) { observer_ = &observer; }
 
@@ -67,7 +74,7 @@ class SourceJudge final : public ReadingSink {
   // Null unless it has been asked for, since it slows reading.
   Pauses* pauses() const { return pauses_.get(); }
   void time_pauses() { pauses_ = std::make_unique<Pauses>(); }
-  LoopEnd loop_end() const { return reached_total() ? LoopEnd::complete : evidence_.loop_end(); }
+  LoopEnd loop_end() const;
   std::optional<Time> last_progress() const { return last_progress_; }
   Seconds patience() const { return stall_.patience(); }
   // `readings` is this judge, unless the job's readings are in another source than its text. `gpu_fault` is what the
@@ -79,6 +86,12 @@ class SourceJudge final : public ReadingSink {
   const FindingBook& book() const { return book_; }
 
  private:
+  struct Stated {
+    std::optional<std::int64_t> total;
+    LoopEnd loop_end = LoopEnd::none;
+  };
+
+  Position with_stated_total(Position position) const;
   void judge(const Reading& reading);
   void note_progress();
   bool reached_total() const;
@@ -93,6 +106,7 @@ class SourceJudge final : public ReadingSink {
   FailureEvidence evidence_;
 
   std::optional<Progress> recalled_;
+  std::optional<Stated> stated_;
   Progress totals_;
   std::optional<Reading> last_;
   double best_validation_loss_ = 0;

@@ -180,6 +180,7 @@ void Interpreter::take_reading(Layout& layout, std::span<const double> values) {
   if (layout.notes.track_id == 0 || layout.loss != no_slot) release_waiting();
   // A new kind of line may take the place of the track that is waiting.
   if (!unmatched_.empty() && election_.is_full()) match_redraws(true);
+  layout.wanders |= options_.loss_wanders;
   Candidate& candidate = election_.candidate_for(layout);
   if (layout.counter == CounterKind::fraction && !layout.bar && sample_.counters.count && !sample_.counters.epoch) {
     if (const auto second = count_in(layout.count_total, values, 0))

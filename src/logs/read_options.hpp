@@ -11,6 +11,7 @@ struct ReadOptions {
   std::optional<std::string> loss;
   std::optional<std::string> pattern;
   std::optional<std::int64_t> total_steps;
+  bool loss_wanders = false;  // Nothing is known of what it measures.
 };
 
 }  // namespace trainsitter

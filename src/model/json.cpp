@@ -59,6 +59,15 @@ std::vector<std::string> strings_in(const Json& array) {
   return strings;
 }
 
+std::map<std::string, std::int64_t> counts_in(const Json& object) {
+  std::map<std::string, std::int64_t> counts;
+  if (!object.is_object()) return counts;
+  for (const auto& [key, value] : object.items()) {
+    if (const auto count = json_as<std::int64_t>(value)) counts[key] = *count;
+  }
+  return counts;
+}
+
 std::map<std::string, std::string> string_members_of(const Json& object) {
   std::map<std::string, std::string> members;
   for (const auto& [key, value] : object.items()) {

@@ -73,6 +73,7 @@ std::string text_member(const Json& object, std::string_view key);
 
 std::vector<std::string> strings_in(const Json& array);
 std::map<std::string, std::string> string_members_of(const Json& object);
+std::map<std::string, std::int64_t> counts_in(const Json& object);
 
 std::optional<Finding> finding_from(const Json& json);
 std::optional<Failure> failure_from(const Json& json);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/diagnosis.hpp"
+#include "model/probe_facts.hpp"
 #include "model/snapshot.hpp"
 #include "model/verdict.hpp"
 
@@ -65,11 +66,18 @@ struct CheckpointSample {
   std::optional<CheckpointReport> in_spare;
 };
 
-// What the owner has asked for with `hold` and `stop`.
+// What the owner has asked for with `hold`, `stop` and `save`.
 struct OwnerRequests {
   bool holds = false;
   bool stops = false;
   std::optional<Time> stops_after_checkpoint;  // Since when.
+  std::optional<Time> saves;
+};
+
+struct AnswerSave {
+  Time asked;
+  std::string path;
+  std::string refusal;  // If there is no path.
 };
 
 // What is known of a live run at one moment.
@@ -80,6 +88,7 @@ struct RunSnapshot {
   SourceFindings of_logs;
   SourceFindings of_nodes;
   OwnerRequests requests;
+  ProbeFacts probe;
   std::optional<CheckpointSample> checkpoints;
   bool is_suspended = false;
   bool has_ended = false;       // No process of it is left.

@@ -44,7 +44,7 @@ struct ResourceUse {
 struct ThreadSnapshot {
   int id = 0;
   Time started;
-  bool is_of_runtime = false;  // CUDA, NCCL or the like has started it, and it runs none of the job's code.
+  bool is_of_runtime = false;  // CUDA, NCCL, the probe or the like has started it, and it runs none of the job's code.
   ResourceUse used;
   std::int64_t sleeps = 0;
   Wait wait = Wait::other;

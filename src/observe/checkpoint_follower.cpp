@@ -2,6 +2,7 @@
 
 #include "base/contains.hpp"
 #include "checkpoint/choice.hpp"
+#include "checkpoint/save_places.hpp"
 #include "host/environment.hpp"
 #include "host/machine.hpp"
 #include "store/probe_files.hpp"
@@ -21,6 +22,12 @@ Inheritance inheritance_of(const CheckpointRecord& run, const CheckpointRecords&
   return inheritance;
 }
 
+void add_claimed(CheckpointIndex& index, std::span<const Claim> claims) {
+  for (const Claim& claim : index.is_shallow() ? claims : std::span<const Claim>{}) {
+    if (claim.basis >= Basis::inferred) index.add_known(claim.path);
+  }
+}
+
 std::vector<Claim> rival_claims(const CheckpointRecord& run, const CheckpointRecords& records, bool with_peers) {
   std::vector<Claim> claims;
   // A watch with no record of its own may be following one of these very runs.
@@ -35,18 +42,61 @@ std::vector<Claim> rival_claims(const CheckpointRecord& run, const CheckpointRec
 CheckpointFollower::CheckpointFollower(const CheckpointOptions& options, const CheckpointOwner& owner)
     : options_{options},
       owner_{owner},
-      index_{*options.folder, {options.min_bytes, Standing::foreign}},
-      records_{*options.folder, owner.runs_folder, user_state_folder()},
+      index_{options.new_index(Standing::foreign)},
+      records_{index_.path(), owner.runs_folder, user_state_folder()},
       unrecorded_{.claims = owner.adopted} {
   if (!owner_.run_folder.empty()) owner_.run_folder = real_path(owner_.run_folder);
-  records_.refresh();
-  const Inheritance inheritance = inheritance_of(own_record(), records_);
-  provenance_.emplace(*options.folder, owner.started, inheritance.claims);
-  provenance_->set_rivals(rival_claims(own_record(), records_, false));
-  if (owner.keeps_spare) spare_.emplace(owner_.run_folder, inheritance.spare);
+  if (options.folder || owner.may_have_saved) take_up_records();
   for (const std::string& word : owner.command) {
     if (const std::string path = word.substr(word.find('=') + 1); !path.empty()) named_folders_.insert(real_path(path));
   }
+}
+
+void CheckpointFollower::take_up_records() {
+  records_.refresh();
+  const Inheritance inheritance = inheritance_of(own_record(), records_);
+  provenance_.emplace(index_.path(), owner_.started, inheritance.claims);
+  provenance_->set_rivals(rival_claims(own_record(), records_, false));
+  if (owner_.keeps_spare) spare_.emplace(owner_.run_folder, inheritance.spare);
+  add_claimed(index_, inheritance.claims);
+}
+
+bool CheckpointFollower::find_places(const Situation& situation) {
+  ReportedSaves saves;
+  std::map<std::string, std::string> real_paths;
+  for (const auto& [path, save] : situation.saves) {
+    const auto known = real_paths_.find(path);
+    const std::string& real = real_paths[path] = known != real_paths_.end() ? known->second : real_path(path).native();
+    saves[real] = save;
+    const auto before = saves_.find(real);
+    const bool is_news = before == saves_.end() || before->second != save;
+    if (is_news && index_.is_shallow()) index_.add_known(checkpoint_around(real, index_.path()));
+  }
+  real_paths_ = std::move(real_paths);
+  index_.note_saves(saves_ = std::move(saves));
+  if (index_.is_shallow() && saves_.empty()) search(situation.witnesses);
+  if (index_.knows_a_place() && !provenance_) take_up_records();
+  return index_.knows_a_place();
+}
+
+// For a job that saves in a way that the probe does not see.
+void CheckpointFollower::search(const Witnesses& witnesses) {
+  const double written = witnesses.samples.empty() ? 0 : witnesses.samples.back().written_bytes.value_or(0);
+  const Time began = steady_now();
+  const bool is_last_chance = witnesses.has_ended && owner_.keeps_spare;
+  if (!is_last_chance && (began < next_search_ || written <= written_at_search_)) return;
+  written_at_search_ = written;
+  std::set<std::string> folders = named_folders_;
+  // A word such as "/" or ".." says nothing of where it saves.
+  std::erase_if(folders, [&](const std::string& folder) { return is_within(index_.path(), folder); });
+  folders.insert(index_.path());
+  const Path runs = real_path(owner_.runs_folder);
+  for (const std::string& file : find_fresh_state_files(folders, owner_.run_folder, owner_.started)) {
+    const bool is_another_runs =
+        is_within(file, runs) && is_present(Path{file}.parent_path().parent_path() / "run.json");
+    if (!is_another_runs) index_.add_known(checkpoint_around(real_path(file), index_.path()));
+  }
+  next_search_ = began + std::clamp(1000 * (steady_now() - began), Seconds{1}, Seconds{120});
 }
 
 const CheckpointRecord& CheckpointFollower::own_record() {
@@ -61,6 +111,7 @@ Result<> CheckpointFollower::scan(Situation& situation) {
   if (auto scanned = index_.scan(); !scanned) return scanned;
   NotedWrites writes = read_noted_writes(owner_.run_folder);
   witnesses.opened = std::move(writes.files);
+  for (const auto& [path, save] : saves_) witnesses.opened.insert(path);
   witnesses.folders = std::move(writes.folders);
   witnesses.folders.insert(named_folders_.begin(), named_folders_.end());
   const std::vector<Claim> claims = provenance_->judge(index_, witnesses, wall_now());
@@ -84,7 +135,7 @@ CheckpointLook CheckpointFollower::verify(const Situation& situation, const Insp
   constexpr std::size_t most_surveyed = 64;
   CheckpointLook look{
       {.survey = survey_of(index_, chosen, most_surveyed + static_cast<std::size_t>(options_.pruned_to().value_or(0))),
-       .disk = disk_space(index_.path())}};
+       .disk = disk_space(index_.main_folder())}};
   if (!spare_) return look;
   const std::string before = spare_->spare().value_or(Spare{}).folder;
   const auto& [survey, disk] = std::tie(look.sample.survey, look.sample.disk);

@@ -11,11 +11,15 @@ namespace trainsitter {
 
 struct CheckpointOptions {
   std::optional<Path> folder;
+  bool finds_folder = false;  // Without one, it is wherever the job saves.
   std::uint64_t min_bytes = 0;
   PruneRules rules;
   bool auto_cleanup = false;
   std::optional<double> cleanup_percent;
 
+  CheckpointIndex new_index(Standing of_new_ones) const {
+    return {folder.value_or(real_path(".")), {min_bytes, of_new_ones, !folder}};
+  }
   std::optional<std::int64_t> pruned_to() const { return auto_cleanup ? std::optional{rules.keep} : std::nullopt; }
 };
 
@@ -27,6 +31,7 @@ struct CheckpointOwner {
   std::vector<std::string> command;
   std::vector<Claim> adopted;  // For a run with no record to hold them.
   bool keeps_spare = false;
+  bool may_have_saved = false;  // Before we came, or in a run that it continues.
 };
 
 struct CheckpointLook {
@@ -41,6 +46,8 @@ struct Inheritance {
   std::optional<Spare> spare;
 };
 Inheritance inheritance_of(const CheckpointRecord& run, const CheckpointRecords& records);
+// Tells a shallow index where a run has saved.
+void add_claimed(CheckpointIndex& index, std::span<const Claim> claims);
 // `with_peers`: also those of the same command, which are not rivals if they run the job's other nodes.
 std::vector<Claim> rival_claims(const CheckpointRecord& run, const CheckpointRecords& records, bool with_peers);
 
@@ -53,8 +60,11 @@ class CheckpointFollower {
     Witnesses witnesses;
     std::optional<Time> last_step;
     bool pins_spare = false;
+    ReportedSaves saves;
   };
 
+  // Returns false while no place is known where the job saves.
+  bool find_places(const Situation& situation);
   // Lists the folder, and judges whose each checkpoint is.
   Result<> scan(Situation& situation);
   // Reads what is new and the run's own. `goes_on` is asked during a copy.
@@ -63,6 +73,8 @@ class CheckpointFollower {
 
  private:
   const CheckpointRecord& own_record();
+  void take_up_records();
+  void search(const Witnesses& witnesses);
 
   CheckpointOptions options_;
   CheckpointOwner owner_;
@@ -74,6 +86,10 @@ class CheckpointFollower {
   std::optional<SpareKeeper> spare_;
   std::set<std::string> named_folders_;
   Time last_claim_;
+  ReportedSaves saves_;  // By their real paths.
+  std::map<std::string, std::string> real_paths_;
+  Time next_search_;
+  double written_at_search_ = 0;
 };
 
 }  // namespace trainsitter

@@ -11,7 +11,7 @@
 namespace trainsitter {
 
 struct CheckpointVerifier::Shared {
-  explicit Shared(const CheckpointOptions& options) : index{*options.folder, {options.min_bytes, Standing::foreign}} {}
+  explicit Shared(const CheckpointOptions& options) : index{options.new_index(Standing::foreign)} {}
 
   std::mutex mutex;
   std::condition_variable changed;
@@ -52,7 +52,8 @@ void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, const Check
     CheckpointFollower::Situation situation = shared->situation;
     lock.unlock();
     const Time began = steady_now();
-    const Result<> scanned = follower.scan(situation);
+    const bool has_place = follower.find_places(situation);
+    const Result<> scanned = has_place ? follower.scan(situation) : fail_system("list", "", ENOENT);
     // A folder that is slow to list is listed less often.
     const Seconds pause = std::clamp(100 * (steady_now() - began), Seconds{1}, Seconds{30});
     CheckpointLook look{{.survey = {.time = steady_now(), .folder = follower.index().path()}}};
@@ -67,10 +68,12 @@ void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, const Check
     }
     publish_index();
     if (shared->look) look.notes.insert(look.notes.begin(), shared->look->notes.begin(), shared->look->notes.end());
-    shared->look = std::move(look);
+    if (has_place) shared->look = std::move(look);
     shared->last_looks_done = asked;
     shared->changed.notify_all();
-    shared->changed.wait_for(lock, pause, [&] { return shared->quitting || shared->last_looks_asked != asked; });
+    shared->changed.wait_for(lock, pause, [&] {
+      return shared->quitting || shared->last_looks_asked != asked || shared->situation.saves != situation.saves;
+    });
   }
   shared->has_quit = true;
   shared->changed.notify_all();
@@ -84,6 +87,13 @@ void CheckpointVerifier::note_job(const WriterSample& sample, std::set<int> pids
   witnesses.samples.push_back(sample);
   witnesses.pids = std::move(pids);
   shared_->situation.last_step = last_step;
+}
+
+void CheckpointVerifier::note_saves(const ReportedSaves& saves) {
+  const std::scoped_lock lock{shared_->mutex};
+  if (shared_->situation.saves == saves) return;
+  shared_->situation.saves = saves;
+  shared_->changed.notify_all();
 }
 
 void CheckpointVerifier::begin_attempt() {

@@ -16,6 +16,8 @@ class CheckpointVerifier {
 
   // Call it each second. The times are on the clock of files.
   void note_job(const WriterSample& sample, std::set<int> pids, std::optional<Time> last_step);
+  // A change brings a look at once.
+  void note_saves(const ReportedSaves& saves);
   void begin_attempt();
   void pin_spare(bool is_pinned);
 

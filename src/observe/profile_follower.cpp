@@ -44,13 +44,12 @@ ProfileFollower::ProfileFollower(Path folder, ProfileOptions options, std::optio
   }
 }
 
-std::optional<std::int64_t> ProfileFollower::take_steps(SeriesWriter& writer, Time now) {
+void ProfileFollower::take_parameters(SeriesWriter& writer, Time now) {
   const auto status = has_probe_ ? read_probe_status(folder_) : std::nullopt;
-  if (!status || status == status_) return std::nullopt;
+  if (!status) return;
   if (status->parameters != parameters())
     writer.write_scalars(now, status->steps, {{{"system/parameters", static_cast<double>(status->parameters)}}});
   status_ = status;
-  return status->steps;
 }
 
 void ProfileFollower::note_epoch(double epoch) {

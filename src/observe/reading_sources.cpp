@@ -17,11 +17,18 @@ ReadingSources::ReadingSources(const SourceOptions& options, Path run_folder, Li
       has_console_{options.has_console},
       console_{std::make_unique<SourceAnalysis>("the job's output", analysis_)},
       streams_{TextReader{console_->interpreter()}, TextReader{console_->interpreter()}},
-      probe_{std::make_unique<SourceAnalysis>(
-          "the probe", AnalysisOptions{{.total_steps = analysis_.read.total_steps}, analysis_.limits, true})} {
+      logged_{std::make_unique<SourceAnalysis>(
+          "the probe", AnalysisOptions{{analysis_.read.loss, {}, analysis_.read.total_steps}, analysis_.limits, true})},
+      counted_{std::make_unique<SourceAnalysis>(
+          "the probe",
+          AnalysisOptions{{.total_steps = analysis_.read.total_steps, .loss_wanders = true}, analysis_.limits, true})},
+      owner_has_chosen_{options.logs || analysis_.read.loss || analysis_.read.pattern} {
   options.logs ? follow_logs(*options.logs) : record_series_of(*console_);
-  record_series_of(*probe_);
+  record_series_of(*logged_);
+  record_series_of(*counted_);
   if (!run_folder_.empty()) profile_.emplace(run_folder_, options.profile, options.profile_schedule);
+  if (has_probe(run_folder_))
+    probe_.emplace(run_folder_, [this](const ProbeRecord& record) { take_from_probe(record); });
   if (on_console_line) console_->interpreter().set_line_listener(std::move(on_console_line));
 }
 
@@ -32,12 +39,18 @@ void ReadingSources::follow_logs(const Path& path) {
 void ReadingSources::record_series_of(SourceAnalysis& source) {
   source.interpreter().set_series_listener(
       [this, &source](std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
+        const SourceAnalysis* const leader = &lead();
+        const bool is_merged = &source != leader && (&source == logged_.get() || leader == logged_.get());
         // Two sources would write the same names over one another.
-        if (writer_ == nullptr || (&source != &lead() && lead().judge().loss_points() > 0 && &lead() != console_.get()))
-          return;
+        const bool is_left_out = &source != leader && !is_merged &&
+                                 (&source == counted_.get() || (leader->judge().loss_points() > 0 &&
+                                                                leader != console_.get() && leader != counted_.get()));
+        if (writer_ == nullptr || is_left_out) return;
         scalars_.clear();
         for (const SeriesValue& point : values)
           scalars_.push_back({source.interpreter().series().name(point.series), point.value});
+        if (is_merged) return merger_.take_other(time.value_or(steady_now()), index, scalars_);
+        if (probe_) merger_.take_leading(scalars_);
         if (marks_rewind_ && !scalars_.empty() && scalars_[0].tag == source.judge().loss_series()) {
           marks_rewind_ = false;
           writer_->write_rewind(steady_now(), index);
@@ -49,10 +62,64 @@ void ReadingSources::record_series_of(SourceAnalysis& source) {
 SourceAnalysis& ReadingSources::lead() const {
   const bool files_lead = logs_ && (logs_->lead().judge().has_readings() || !has_console_);
   SourceAnalysis& own = files_lead ? logs_->lead() : *console_;
-  return !own.judge().has_readings() && probe_->judge().has_readings() ? *probe_ : own;
+  if (framework_leads(own)) return *logged_;
+  for (SourceAnalysis* const source : {&own, logged_.get(), counted_.get()}) {
+    if (source->judge().loss_points() > 0) return *source;
+  }
+  return !own.judge().has_readings() && counted_->judge().has_readings() ? *counted_ : own;
+}
+
+bool ReadingSources::framework_leads(const SourceAnalysis& other) const {
+  if (!probe_ || !probe_->framework_leads()) return false;
+  if (owner_has_chosen_ && other.judge().has_readings()) return false;
+  // The job may go on to train in another way.
+  const auto& later = other.judge().last_live_reading();
+  return !later || !probe_->loop_ended() || later->time < *probe_->loop_ended() + Seconds{2};
+}
+
+void ReadingSources::take_from_probe(const ProbeRecord& record) {
+  SourceAnalysis& source = record.is_logged ? *logged_ : *counted_;
+  TextReader& reader = record.is_logged ? logged_reader_ : counted_reader_;
+  if (record.time) source.set_arrival(*record.time);
+  if (!record.values.empty()) {
+    reader.feed(record.values);
+    return source.settle();
+  }
+  source.judge().state_total(analysis_.read.total_steps ? analysis_.read.total_steps : record.total);
+  if (source.judge().loss_points() == 0) {
+    reader.feed(fmt::format("step {}\n", *record.step));
+  } else {
+    source.judge().state_step(*record.step);
+  }
+  if (record.time && &source != &lead() && judge().has_readings()) {
+    judge().set_now(steady_now());
+    judge().on_work(Work::other);
+  }
+}
+
+void ReadingSources::poll_probe(std::optional<Time> now) {
+  if (!probe_) return;
+  probe_->poll(now);
+  for (SourceAnalysis* const source : {logged_.get(), counted_.get()})
+    source->judge().state_loop_end(probe_->loop_end());
+}
+
+bool ReadingSources::lacks_metrics() const {
+  const bool is_lacking = found_metrics_ ? !has_found_metrics_ || judge().loss_points() == 0
+                                         : !logs_ && (judge().loss_points() == 0 || &lead() == counted_.get());
+  return is_lacking && has_console_ && !owner_has_chosen_ && !logged_->judge().has_readings();
+}
+
+void ReadingSources::take_metrics_file(const Path& file, Time run_started, Time now) {
+  has_found_metrics_ = true;
+  if (std::exchange(found_metrics_, file) == file) return;
+  follow_logs(file);
+  logs_->ignore_content_before(run_started);
+  logs_->go_live(now);
 }
 
 Result<> ReadingSources::read_past(const ReadObserver& observer) {
+  poll_probe(std::nullopt);
   return logs_ ? logs_->read_present(observer) : Result<>{};
 }
 
@@ -60,16 +127,18 @@ void ReadingSources::ignore_past(Time run_started) {
   if (logs_) logs_->ignore_content_before(run_started);
 }
 
-void ReadingSources::go_live(SeriesWriter& writer, Time now) {
+void ReadingSources::go_live(SeriesWriter& writer, int attempt, Time now) {
   writer_ = &writer;
-  console_->go_live(now);
-  probe_->go_live(now);
+  for (SourceAnalysis* const source : {console_.get(), logged_.get(), counted_.get()}) source->go_live(now);
+  if (probe_) probe_->begin_attempt(attempt);
   if (logs_) logs_->go_live(now);
 }
 
-void ReadingSources::begin_attempt(Time now) {
-  console_->judge().begin_attempt(now);
-  probe_->judge().begin_attempt(now);
+void ReadingSources::begin_attempt(int attempt, Time now) {
+  for (SourceAnalysis* const source : {console_.get(), logged_.get(), counted_.get()})
+    source->judge().begin_attempt(now);
+  if (probe_) probe_->begin_attempt(attempt);
+  has_found_metrics_ = false;
   if (logs_) logs_->begin_attempt(now);
   readings_.clear();
   marks_rewind_ = true;
@@ -87,7 +156,7 @@ void ReadingSources::take_console(std::size_t stream, std::string_view bytes, st
 }
 
 Time ReadingSources::next_tick() const {
-  return std::min(settle_at_.value_or(Time::max()), logs_ ? next_poll_ : Time::max());
+  return std::min(settle_at_.value_or(Time::max()), logs_ || (probe_ && probe_->is_heard()) ? next_poll_ : Time::max());
 }
 
 void ReadingSources::tick(Time now) {
@@ -97,9 +166,11 @@ void ReadingSources::tick(Time now) {
     if (console_->interpreter().still_awaits_redraws(now)) settle_at_ = now + settle_after;
     console_->settle();
   }
-  if (logs_ && now >= next_poll_) {
+  if (now >= next_poll_) {
     next_poll_ = now + poll_interval;
-    if (logs_->poll(now)) {
+    poll_probe(now);
+    merger_.write_until(*writer_, now - Seconds{2});
+    if (logs_ && logs_->poll(now)) {
       grew_at_ = now;
       console_->judge().note_progress_elsewhere();
     }
@@ -142,22 +213,20 @@ void ReadingSources::listen_to_python(Time now) {
     follow_logs(run_folder_ / logged_metrics_file);
     logs_->go_live(now);
   }
-  if (const auto steps = profile_->take_steps(*writer_, now)) {
-    if (judge().has_readings() && &lead() != probe_.get()) {
-      judge().set_now(now);
-      judge().on_work(Work::other);
-    } else {
-      probe_->set_arrival(now);
-      probe_reader_.feed(fmt::format("step {}\n", *steps));
-    }
-  }
+  profile_->take_parameters(*writer_, now);
   if (const auto position = judge().position(); position && position->epoch) profile_->note_epoch(*position->epoch);
   if (auto news = profile_->tend_traces(*writer_, now)) profile_news_.push_back(std::move(*news));
 }
 
 void ReadingSources::finish(Time now, const std::function<void()>& while_waiting) {
   for (TextReader& stream : streams_) stream.finish();
+  poll_probe(now);
   console_->finish();
+  merger_.write_until(*writer_, Time::max());
+  if (const auto& exception = probe_ ? probe_->exception() : std::nullopt) {
+    for (const std::string_view line : split(exception->first, '\n'))
+      counted_->judge().on_text(line, exception->second);
+  }
   listen_to_python(now);
   if (logs_) logs_->read_to_end(now);
   for (const Time deadline = now + Seconds{20}; profile_ && profile_->is_reading() && steady_now() < deadline;
@@ -169,9 +238,10 @@ void ReadingSources::finish(Time now, const std::function<void()>& while_waiting
 
 TrainingStatus ReadingSources::status(Time now) const {
   TrainingStatus status = judge().status(now);
-  status.counted_by_probe = &lead() == probe_.get();
+  status.counted_by_probe = &lead() == counted_.get();
   // Until a step has been read, output is the only sign of progress that there is.
   if (!judge().has_readings() && grew_at_) status.last_progress = std::max(status.last_progress, *grew_at_);
+  if (probe_ && status.pause.empty()) status.pause = probe_->facts().pause;
   // The job speaks of its saves in its output, wherever its steps go.
   if (status.pause.empty()) status.pause = console_->judge().pause_named_since(status.last_progress);
   return status;
@@ -179,16 +249,18 @@ TrainingStatus ReadingSources::status(Time now) const {
 
 std::optional<Failure> ReadingSources::failure(const std::optional<JobExit>& exit,
                                                const std::optional<std::string>& gpu_fault) const {
-  return has_console_ || !logs_ ? console_->judge().failure(exit, judge(), gpu_fault) : logs_->failure(exit, gpu_fault);
+  if (!has_console_ && logs_) return logs_->failure(exit, gpu_fault);
+  auto failure = console_->judge().failure(exit, judge(), gpu_fault);
+  // A launcher may send its ranks' tracebacks elsewhere.
+  const bool is_unexplained = failure && failure->cause == Cause::unknown && probe_ && probe_->exception();
+  return is_unexplained ? counted_->judge().failure(exit, judge(), gpu_fault) : failure;
 }
 
 Verdict ReadingSources::verdict() const {
   const bool logs_lead = logs_ && &lead() == &logs_->lead();
   Verdict verdict = logs_lead ? logs_->verdict() : lead().verdict();
   verdict.parameters = parameters();
-  if (profile_ && profile_->probe_is_silent())
-    verdict.remarks.emplace_back("--probe saw no step of a PyTorch optimizer.");
-  if (logs_ && !logs_lead) {
+  if (logs_ && !logs_lead && !found_metrics_) {
     for (const std::string& remark : logs_->verdict().remarks) verdict.remarks.push_back("--metrics: " + remark);
   }
   if (const auto& last = judge().last_live_reading()) verdict.last_step_time = last->time;

@@ -5,7 +5,9 @@
 
 #include "logs/text_reader.hpp"
 #include "observe/log_set.hpp"
+#include "observe/probe_reader.hpp"
 #include "observe/profile_follower.hpp"
+#include "observe/series_merger.hpp"
 
 namespace trainsitter {
 
@@ -28,8 +30,11 @@ class ReadingSources {
   // Before go_live(): what the log files hold is either read as the run's past, or left out.
   Result<> read_past(const ReadObserver& observer);
   void ignore_past(Time run_started);
-  void go_live(SeriesWriter& writer, Time now);
-  void begin_attempt(Time now);
+  void go_live(SeriesWriter& writer, int attempt, Time now);
+  void begin_attempt(int attempt, Time now);
+  // Whether a file of metrics that the job writes would tell more than is known.
+  bool lacks_metrics() const;
+  void take_metrics_file(const Path& file, Time run_started, Time now);
 
   // `stream` is 0 or 1. Output from before go_live() has no arrival time.
   void take_console(std::size_t stream, std::string_view bytes, std::optional<Time> arrival);
@@ -47,6 +52,8 @@ class ReadingSources {
   Verdict verdict() const;
   std::vector<std::string> take_profile_news() { return std::exchange(profile_news_, {}); }
 
+  ProbeFacts probe_facts() const { return probe_ ? probe_->facts() : ProbeFacts{}; }
+  ProbeReader* probe() { return probe_ ? &*probe_ : nullptr; }
   std::uint64_t console_bytes() const { return console_bytes_; }
   std::uint64_t output_bytes() const { return console_bytes_ + (logs_ ? logs_->bytes_read_live() : 0); }
   std::optional<Time> grew_at() const { return grew_at_; }
@@ -58,6 +65,9 @@ class ReadingSources {
   SourceAnalysis& lead() const;
   void record_series_of(SourceAnalysis& source);
   void follow_logs(const Path& path);
+  void take_from_probe(const ProbeRecord& record);
+  void poll_probe(std::optional<Time> now);
+  bool framework_leads(const SourceAnalysis& other) const;
   void remember_reading(Time now);
 
   AnalysisOptions analysis_;
@@ -67,8 +77,14 @@ class ReadingSources {
   std::array<TextReader, 2> streams_;
   std::optional<LogSet> logs_;
   std::optional<ProfileFollower> profile_;
-  std::unique_ptr<SourceAnalysis> probe_;
-  TextReader probe_reader_{probe_->interpreter()};
+  std::optional<ProbeReader> probe_;
+  std::unique_ptr<SourceAnalysis> logged_;   // What the job gives its framework or its tracker.
+  std::unique_ptr<SourceAnalysis> counted_;  // The probe's own count of steps, and the loss of `backward`.
+  TextReader logged_reader_{logged_->interpreter()};
+  TextReader counted_reader_{counted_->interpreter()};
+  bool owner_has_chosen_;  // Where or what the loss is.
+  std::optional<Path> found_metrics_;
+  bool has_found_metrics_ = false;  // In this attempt.
 
   std::optional<Time> settle_at_;
   Time next_poll_;
@@ -81,6 +97,7 @@ class ReadingSources {
   SeriesWriter* writer_ = nullptr;
   bool marks_rewind_ = false;
   std::vector<EventScalar> scalars_;
+  SeriesMerger merger_;
 };
 
 }  // namespace trainsitter

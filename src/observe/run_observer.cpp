@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "checkpoint/open_files.hpp"
 #include "host/environment.hpp"
 #include "host/launchers.hpp"
 #include "host/machine.hpp"
@@ -46,10 +47,11 @@ void RunObserver::go_live(SeriesWriter& writer, Time run_started, int attempt, T
   writer_ = &writer;
   run_started_ = run_started;
   next_.attempt_began = attempt_began;
-  sources_.go_live(writer, steady_now());
+  sources_.go_live(writer, attempt, steady_now());
   nodes_.begin_attempt(attempt, run_started);
   options_.owner.run_folder = options_.folder;
-  if (options_.checkpoints.folder) verifier_.emplace(options_.checkpoints, options_.owner);
+  if (options_.checkpoints.folder || options_.checkpoints.finds_folder)
+    verifier_.emplace(options_.checkpoints, options_.owner);
   if (verifier_ && options_.sees_start) verifier_->note_job({run_started, 0}, {}, std::nullopt);
   next_.disk = disk_ = disk_space(options_.disk);
   next_.requests = read_owner_requests(options_.folder, wall_now());
@@ -57,7 +59,7 @@ void RunObserver::go_live(SeriesWriter& writer, Time run_started, int attempt, T
 
 void RunObserver::begin_attempt(int attempt, std::optional<ProcessId> job, Time now) {
   if (job) tree_->adopt(*job);
-  sources_.begin_attempt(now);
+  sources_.begin_attempt(attempt, now);
   gpus_.begin_attempt();
   nodes_.begin_attempt(attempt, run_started_);
   if (verifier_) verifier_->begin_attempt();
@@ -70,16 +72,20 @@ void RunObserver::begin_attempt(int attempt, std::optional<ProcessId> job, Time 
 
 RunObserver::UrgentNews RunObserver::urgent_news() const {
   const SourceJudge& judge = sources_.judge();
+  const ProbeFacts probe = sources_.probe_facts();
   return {&judge,
           judge.book().revision(),
           judge.last_live_reading().has_value(),
           judge.loss_stays_broken(),
           judge.rise_lasts(),
-          judge.loop_end()};
+          judge.loop_end(),
+          {probe.loop_began.has_value(), probe.can_save, probe.has_sigterm, probe.starts_over_at.empty(),
+           probe.order.id, probe.order.highest_promise.has_value(), probe.order.is_answered}};
 }
 
 bool RunObserver::tick(Time now) {
   sources_.tick(now);
+  if (verifier_ && sources_.probe() != nullptr) verifier_->note_saves(sources_.probe()->saves());
   if (now < next_sample_) return urgent_news() != told_;
   sample(now);
   return true;
@@ -91,6 +97,7 @@ void RunObserver::sample(Time now) {
   next_sample_ = now + sample_interval;
   sources_.listen_to_python(now);
   if (tree_) sample_processes(now);
+  if (tree_ && now >= next_look_for_metrics_ && sources_.lacks_metrics()) look_for_metrics(now);
   next_.is_suspended = overslept || (tree_ && tree_->is_suspended()) || nodes_.roster().is_suspended();
   if (next_.is_suspended) excuse_silence(now);
   sources_.judge().judge_silence(now);
@@ -144,6 +151,21 @@ void RunObserver::inspect_processes(const TrainingStatus& training, Time now) {
   next_.processes->output_bytes += sources_.output_bytes();
 }
 
+// Only a file that the job holds open is surely its own. Several are tried in turn, until one has a loss.
+void RunObserver::look_for_metrics(Time now) {
+  next_look_for_metrics_ = now + std::clamp((now - next_.attempt_began) / 4, Seconds{2}, Seconds{60});
+  std::set<std::string> files;
+  for (const pid_t pid : tree_->members() | std::views::keys | std::views::take(16)) {
+    for (std::string& file : files_written_by(pid)) {
+      const bool is_metrics = file.contains(".tfevents.") || file.ends_with(".csv") || file.ends_with(".jsonl");
+      if (is_metrics && !is_within(file, real_path(options_.folder))) files.insert(std::move(file));
+    }
+  }
+  if (files.empty()) return;
+  const auto turn = static_cast<std::ptrdiff_t>(looks_for_metrics_++ % files.size());
+  sources_.take_metrics_file(*std::next(files.begin(), turn), run_started_, now);
+}
+
 void RunObserver::glance(Time now) {
   tree_->refresh(now);
   load_.glance(*tree_);
@@ -151,6 +173,7 @@ void RunObserver::glance(Time now) {
 
 void RunObserver::tell_verifier(bool sees_writes) {
   if (!verifier_) return;
+  if (sources_.probe() != nullptr) verifier_->note_saves(sources_.probe()->saves());
   const Seconds to_file_clock = wall_now() - steady_now();
   const SourceJudge& judge = sources_.judge();
   WriterSample sample{wall_now(), std::nullopt, judge.has_stepped() ? judge.position() : std::nullopt};
@@ -207,6 +230,7 @@ RunSnapshot RunObserver::take_snapshot(Time now) {
   snapshot.of_logs = {reinterpret_cast<std::intptr_t>(&judge), judge.book().all()};
   snapshot.of_nodes.findings = nodes_.roster().book().all();
   snapshot.has_ended = has_ended();
+  snapshot.probe = sources_.probe_facts();
   snapshot.quiet_of_nodes = nodes_.quiet(now);
   snapshot.gpus = gpus_.take_samples();
   if (const std::vector<Gpu> held = gpus_.undrained(); !held.empty()) snapshot.gpus_still_held = gpus_label(held);
@@ -215,6 +239,7 @@ RunSnapshot RunObserver::take_snapshot(Time now) {
 
 std::vector<Note> RunObserver::take_notes() {
   for (std::string& news : sources_.take_profile_news()) notes_.push_back({"profile", std::move(news)});
+  if (sources_.probe() != nullptr) std::ranges::move(sources_.probe()->take_notes(), std::back_inserter(notes_));
   return std::exchange(notes_, {});
 }
 

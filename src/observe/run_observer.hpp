@@ -82,12 +82,14 @@ class RunObserver {
 
  private:
   // What a policy must hear of at once, and not only at the next sample.
-  using UrgentNews = std::tuple<const SourceJudge*, std::uint64_t, bool, bool, bool, LoopEnd>;
+  using ProbeNews = std::tuple<bool, bool, bool, bool, std::int64_t, bool, bool>;
+  using UrgentNews = std::tuple<const SourceJudge*, std::uint64_t, bool, bool, bool, LoopEnd, ProbeNews>;
 
   UrgentNews urgent_news() const;
   void sample(Time now);
   void sample_processes(Time now);
   void inspect_processes(const TrainingStatus& training, Time now);
+  void look_for_metrics(Time now);
   void tell_verifier(bool sees_writes);
   void take_checkpoint_look();
   Surroundings surroundings() const;
@@ -98,6 +100,8 @@ class RunObserver {
   Time run_started_;
   Time next_sample_;
   Time next_diagnosis_;
+  Time next_look_for_metrics_;
+  std::size_t looks_for_metrics_ = 0;
   RunSnapshot next_;  // What has been read for the next snapshot.
   UrgentNews told_;
   std::vector<Note> notes_;

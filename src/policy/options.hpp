@@ -22,6 +22,8 @@ struct RecoveryOptions {
   std::vector<RetryWords> retry_words;  // Several for one cause are tried in turn.
   std::set<FindingKind> stop_on;
   bool requeue = false;
+  std::optional<Seconds> save_every;
+  Seconds grace{25};  // For a save at a SIGTERM.
 
   bool may_stop_the_job() const { return auto_restart || !stop_on.empty(); }
 };

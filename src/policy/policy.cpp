@@ -103,11 +103,13 @@ Decision decide(PolicyState state, const Situation& situation) {
   remember(decision.state, situation);
   heed_owner(decision, situation.run);
   if (situation.job.end) {
+    if (!attempt.is_over) consider_probe(decision, situation);
     if (!attempt.is_over) conclude_attempt(decision.state, situation);
     look_after_checkpoints(decision, situation);
     consider_going_on(decision, situation);
   } else if (!attempt.is_over) {
     consider_stopping(decision, situation);
+    consider_probe(decision, situation);
     look_after_checkpoints(decision, situation);
   }
   return decision;

@@ -20,6 +20,13 @@ struct AttemptEnd {
   bool is_last = false;        // Nothing is left that could start it again.
 };
 
+struct OrderProbe {
+  ProbeOrders orders;
+  Seconds grace{0};  // How long a SIGTERM to us is kept from the job.
+
+  bool operator==(const OrderProbe&) const = default;
+};
+
 // What those who act for the policy know, and their answers to it in this attempt.
 struct JobReport {
   int attempt = 1;
@@ -32,7 +39,9 @@ struct JobReport {
   std::optional<AttemptEnd> end;
 
   std::optional<AllocationStatus> allocation;
-  bool is_warned = false;  // Of the time limit.
+  bool is_warned = false;      // Of the time limit.
+  bool is_terminated = false;  // A SIGTERM is being kept from the job.
+  std::optional<OrderProbe> orders;
 
   Departure departure;
   std::optional<Resume> resume;
@@ -61,6 +70,10 @@ struct PinSpare {
 struct ClearObstacles {
   std::vector<std::string> paths;
 };
+struct AgreeOnStep {
+  std::int64_t order = 0;
+  std::int64_t step = 0;
+};
 struct ClearNodes {};
 struct SwapGpus {
   Failure failure;
@@ -76,8 +89,9 @@ struct RunOutcome {
   bool has_finished = false;  // Its training has.
 };
 
-using PolicyAction = std::variant<Note, StopJob, PruneCheckpoints, PinSpare, ClearObstacles, ClearNodes, ResumeRequest,
-                                  RequeueRequest, SwapGpus, RestartJob, RunOutcome>;
+using PolicyAction =
+    std::variant<Note, StopJob, PruneCheckpoints, PinSpare, ClearObstacles, OrderProbe, AgreeOnStep, AnswerSave,
+                 ClearNodes, ResumeRequest, RequeueRequest, SwapGpus, RestartJob, RunOutcome>;
 
 struct Decision {
   PolicyState state;

@@ -120,7 +120,7 @@ class Restarter {
     if (job_.end->has_vanished && !attempt().stop)
       return "the job vanished without a word, as it does when someone kills it; --restart-on unknown restarts it";
     if (onset) {
-      if (!situation_.options.watches_checkpoints) return "rolling back needs --checkpoints";
+      if (!situation_.options.watches_checkpoints) return "no checkpoint is known to roll back to";
       const bool is_back = state_.last_non_finite && onset->step <= *state_.last_non_finite + margin_at(onset->step);
       return is_back ? std::optional{"the trouble came back at the same place"} : std::nullopt;
     }

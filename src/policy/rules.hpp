@@ -9,6 +9,7 @@ inline constexpr int most_fruitless_attempts = 3;
 
 // While the job runs.
 void consider_stopping(Decision& decision, const Situation& situation);
+void consider_probe(Decision& decision, const Situation& situation);
 // Once it has ended.
 void conclude_attempt(PolicyState& state, const Situation& situation);
 void consider_going_on(Decision& decision, const Situation& situation);
@@ -20,6 +21,8 @@ Onset onset_of_trouble(const PolicyState& state, const Situation& situation);
 // A checkpoint of this attempt that shows NaN in a job whose loss we cannot read.
 const CheckpointReport* checkpoint_with_nan(const PolicyState& state, const RunSnapshot& run);
 Failure failure_for(const CheckpointReport& with_nan);
+std::string advice_on_resuming(const ProbeFacts& probe);
+bool will_finish_in_time(const Situation& situation);
 bool has_saved_since_warning(const PolicyState& state, const RunSnapshot& run);
 // Its steps are over, and not merely because it was told that its time is.
 bool is_done_in_time(const PolicyState& state, const TrainingStatus& training);

@@ -57,6 +57,12 @@ void list_fields(RestartPlan& plan, auto field) {
   field("obstacles", plan.obstacles);
 }
 
+void list_fields(SaveOrder& order, auto field) {
+  field("id", order.id);
+  field("made", order.made);
+  field("holds", order.holds);
+}
+
 void list_fields(AttemptState& attempt, auto field) {
   field("number", attempt.number);
   field("given", attempt.given);
@@ -67,6 +73,8 @@ void list_fields(AttemptState& attempt, auto field) {
   field("has_seen_checkpoint", attempt.has_seen_checkpoint);
   field("is_asked_to_stop", attempt.is_asked_to_stop);
   field("has_told_of_sparing", attempt.has_told_of_sparing);
+  field("order", attempt.order);
+  field("reasons_to_hold", attempt.reasons_to_hold);
   field("stop", attempt.stop);
   field("is_over", attempt.is_over);
   field("failure", attempt.failure);
@@ -88,6 +96,8 @@ void list_fields(PolicyState& state, auto field) {
   field("allocation", state.allocation);
   field("warning", state.warning);
   field("is_held", state.is_held);
+  field("has_told_of_loop", state.has_told_of_loop);
+  field("has_told_of_saves", state.has_told_of_saves);
   field("restarts", state.restarts);
   field("furthest_step", state.furthest_step);
   field("furthest_checkpoint", state.furthest_checkpoint);

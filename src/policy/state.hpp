@@ -56,6 +56,12 @@ struct RestartPlan {
   std::vector<std::string> obstacles;
 };
 
+struct SaveOrder {
+  std::int64_t id = 0;
+  Time made;
+  bool holds = false;  // The job is to be stopped next.
+};
+
 // What is known and decided of one start of the job.
 struct AttemptState {
   int number = 0;
@@ -67,6 +73,9 @@ struct AttemptState {
   bool has_seen_checkpoint = false;
   bool is_asked_to_stop = false;
   bool has_told_of_sparing = false;  // That a hang or a rise is left alone.
+  std::optional<SaveOrder> order;    // The latest.
+  std::optional<Time> served_request;
+  int reasons_to_hold = 0;
   std::optional<StopOrder> stop;
   bool is_over = false;
   std::optional<Failure> failure;
@@ -94,6 +103,8 @@ struct PolicyState {
   int allocation = 0;
   std::optional<TimeWarning> warning;
   bool is_held = false;
+  bool has_told_of_loop = false;
+  bool has_told_of_saves = false;
   std::int64_t restarts = 0;
   std::optional<std::int64_t> furthest_step;
   std::optional<std::int64_t> furthest_checkpoint;

@@ -54,17 +54,30 @@ bool starts_over(const LoggedStep& first, const Save& save) {
   return from_start == 0 || (from_saved >= from_start && !may_be_noise);
 }
 
-std::optional<Proposal> for_not_resuming(const PolicyState& state, const TrainingStatus& training) {
+std::optional<std::string> evidence_of_starting_over(const PolicyState& state, const RunSnapshot& run) {
   const auto& given = state.attempt.given;
-  // The probe's count may begin anew in a job that has resumed. After a rise, the job was alive until we stopped it.
-  if (!given || !training.first || training.counted_by_probe || state.attempt.follows_rise) return std::nullopt;
+  const TrainingStatus& training = run.training;
+  // After a rise, the job was alive until we stopped it.
+  if (!given || state.attempt.follows_rise) return std::nullopt;
+  if (!run.probe.starts_over_at.empty())
+    return fmt::format("it was about to save {}, and had not read {}", run.probe.starts_over_at,
+                       printable(given->path));
+  // The probe's count may begin anew in a job that has resumed.
+  if (!training.first || training.counted_by_probe || run.probe.is_earlier_stage || !run.probe.resumed_from.empty())
+    return std::nullopt;
   const auto save =
       std::ranges::find_if(state.saves, [&](const Save& one) { return is_same_time(one.written, given->written); });
   if (save == state.saves.end() || !starts_over(*training.first, *save)) return std::nullopt;
+  return fmt::format("it began at {}, and was given {}, which was saved after {}", describe(training.first->position),
+                     printable(given->path), describe(Position{.index = save->step, .is_step = true}));
+}
+
+std::optional<Proposal> for_not_resuming(const PolicyState& state, const RunSnapshot& run) {
+  const auto evidence = evidence_of_starting_over(state, run);
+  if (!evidence) return std::nullopt;
   Failure failure = failure_of(Cause::not_resuming);
-  failure.evidence =
-      fmt::format("it began at {}, and was given {}, which was saved after {}", describe(training.first->position),
-                  printable(given->path), describe(Position{.index = save->step, .is_step = true}));
+  failure.evidence = *evidence;
+  failure.advice = advice_on_resuming(run.probe) + (state.attempt.number == 1 ? " To train anew, add --fresh." : "");
   return Proposal{{Ground::final, Haste::at_once, failure}, "it is not resuming from its checkpoint"};
 }
 
@@ -135,10 +148,8 @@ std::optional<Proposal> for_time_limit(const PolicyState& state, const Situation
   const auto& [options, run, judgement, job] = situation;
   if (!job.allocation || !job.allocation->requeues || !job.can_restart) return std::nullopt;
   const bool has_saved = has_saved_since_warning(state, run);
-  const auto& eta = run.training.progress.eta;
-  const auto& left = job.allocation->time_left;
-  const bool will_make_it = eta && left > 1.25 * *eta && left < Seconds{3600};
-  if (!(has_saved || job.allocation->is_about_to_end) || is_done_in_time(state, run.training) || will_make_it)
+  if (!(has_saved || job.allocation->is_about_to_end) || is_done_in_time(state, run.training) ||
+      will_finish_in_time(situation))
     return std::nullopt;
   return Proposal{{Ground::time_limit, Haste::gently},
                   has_saved ? printable(run.newest_good()->path) + " is good" : "its time is nearly up"};
@@ -146,7 +157,7 @@ std::optional<Proposal> for_time_limit(const PolicyState& state, const Situation
 
 std::optional<Proposal> propose(Decision& decision, const Situation& situation) {
   const bool recovers = situation.options.recovery.auto_restart;
-  auto proposal = recovers ? for_not_resuming(decision.state, situation.run.training) : std::nullopt;
+  auto proposal = recovers ? for_not_resuming(decision.state, situation.run) : std::nullopt;
   if (!proposal) proposal = for_stop_on(situation);
   if (!proposal && recovers) proposal = for_recovery(decision, situation);
   return proposal ? proposal : for_time_limit(decision.state, situation);
@@ -202,6 +213,12 @@ Onset onset_of_trouble(const PolicyState& state, const Situation& situation) {
       onset.time = std::min(onset.time, save.written - Seconds{0.001});
   }
   return onset;
+}
+
+bool will_finish_in_time(const Situation& situation) {
+  const auto& eta = situation.run.training.progress.eta;
+  const auto left = situation.job.allocation.value_or(AllocationStatus{}).time_left;
+  return eta && left > 1.25 * *eta && left < Seconds{3600};
 }
 
 bool has_saved_since_warning(const PolicyState& state, const RunSnapshot& run) {

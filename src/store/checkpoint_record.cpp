@@ -46,6 +46,8 @@ void take_line(const Json& line, CheckpointRecord& record) {
   if (const auto basis = member_as<Basis>(line, "basis")) {
     record.claims.push_back({exact_text(line, "path"), exact_text(line, "series"),
                              member_as<Time>(line, "written").value_or(Time{}), *basis});
+  } else if (member(line, "sources").is_object()) {
+    record.sources = counts_in(member(line, "sources"));
   } else if (member(line, "spare").is_string()) {
     record.spare = {exact_text(line, "spare"), exact_text(line, "origin")};
   }
@@ -58,7 +60,8 @@ CommandIdentity as_stored(const CommandIdentity& command) {
 }
 
 Result<> begin_checkpoint_record(const Path& run, const CheckpointRecord& record, const Path& state_folder) {
-  auto written = replace_file(run / record_file, to_text(fields_json(record)) + "\n" + lines_of(record.claims));
+  const std::string lines = to_text(fields_json(record)) + "\n" + to_text({{"sources", record.sources}}) + "\n";
+  auto written = replace_file(run / record_file, lines + lines_of(record.claims));
   if (!written || state_folder.empty()) return written;
   std::error_code ignored;
   const Path real = real_path(run);

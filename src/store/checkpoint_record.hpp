@@ -20,12 +20,16 @@ struct CommandIdentity {
 // As it will be read back, which is not exact for bytes that are no text.
 CommandIdentity as_stored(const CommandIdentity& command);
 
+// Checksums, by path.
+using SourceSums = std::map<std::string, std::int64_t>;
+
 struct CheckpointRecord {
   CommandIdentity command;
-  std::string folder;  // Of the checkpoints. This and the other paths are real.
+  std::string folder;  // Of the checkpoints, or else the working one. This and the other paths are real.
   Time started;
   bool is_fresh = false;               // It continues none, and none after it continues those before.
   std::vector<std::string> continues;  // Run folders.
+  SourceSums sources;
   std::vector<Claim> claims;
   std::optional<Spare> spare;
   std::string run;  // Where it was read from.

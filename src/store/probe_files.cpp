@@ -9,11 +9,37 @@ Json json_in(const Path& file) { return parse_object(read_file(file, 1 << 16).va
 
 }  // namespace
 
-Result<> enable_probe(const Path& folder, const ProfileOptions& options,
-                      const std::optional<ProfileSchedule>& schedule) {
-  const std::int64_t every = schedule && !schedule->counts_epochs ? schedule->every : 0;
+Result<> enable_probe(const Path& folder, const ProbeSettings& settings) {
+  const auto& schedule = settings.schedule;
+  std::error_code ignored;
+  std::filesystem::create_directory(probe_facts_in(folder), ignored);
+  std::filesystem::create_directory(folder / "hook/stages", ignored);
   return replace_file(folder / "hook/probe.json",
-                      to_text({{"steps", options.steps}, {"stacks", options.stacks}, {"every", every}}));
+                      to_text({{"steps", settings.profile.steps},
+                               {"stacks", settings.profile.stacks},
+                               {"every", schedule && !schedule->counts_epochs ? schedule->every : 0},
+                               {"restarts", settings.restarts},
+                               {"hands_over", settings.hands_over},
+                               {"grace", settings.grace.count()},
+                               {"continues", settings.continues},
+                               {"directory", real_path(".").native()}}));
+}
+
+Result<> write_probe_orders(const Path& folder, const ProbeOrders& orders) {
+  return replace_file(folder / "hook/orders.json", to_text({{"attempt", orders.attempt},
+                                                            {"has_loss", orders.has_loss},
+                                                            {"save", orders.save},
+                                                            {"holds", orders.holds},
+                                                            {"stops", orders.stops}}));
+}
+
+void agree_on_step(const Path& folder, std::int64_t order, std::int64_t step) {
+  std::error_code ignored;
+  std::filesystem::create_symlink(std::to_string(step), folder / fmt::format("hook/stages/save-{}", order), ignored);
+}
+
+std::map<std::string, std::int64_t> read_imported_sources(const Path& folder) {
+  return counts_in(parse_object(read_file(folder / "hook/sources.json").value_or("")));
 }
 
 bool has_probe(const Path& folder) { return !folder.empty() && is_present(folder / "hook/probe.json"); }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "model/probe_facts.hpp"
 #include "model/snapshot.hpp"
 
 // What passes between us and the Python code in a job: python/hook and python/trainsitter.
@@ -24,9 +25,23 @@ struct ProfileSchedule {
   bool counts_epochs = false;
 };
 
-// Its presence turns the hook's probe on. A schedule of steps is for the hook to keep.
-Result<> enable_probe(const Path& folder, const ProfileOptions& options,
-                      const std::optional<ProfileSchedule>& schedule);
+struct ProbeSettings {
+  ProfileOptions profile;
+  std::optional<ProfileSchedule> schedule;  // One of steps is for the probe to keep.
+  bool restarts = false;
+  bool hands_over = false;  // It gives a framework its checkpoint.
+  Seconds grace{0};         // For a save at a SIGTERM.
+  std::vector<std::string> continues;
+};
+
+// Its presence turns the hook's probe on.
+Result<> enable_probe(const Path& folder, const ProbeSettings& settings);
+inline Path probe_facts_in(const Path& folder) { return folder / "hook/facts"; }
+Result<> write_probe_orders(const Path& folder, const ProbeOrders& orders);
+// It has no effect if a rank has given up first.
+void agree_on_step(const Path& folder, std::int64_t order, std::int64_t step);
+// The checksum of each of the job's own modules.
+std::map<std::string, std::int64_t> read_imported_sources(const Path& folder);
 bool has_probe(const Path& folder);
 
 struct ProbeStatus {

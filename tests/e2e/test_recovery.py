@@ -40,7 +40,7 @@ def test_an_unedited_trainer_recovers_from_a_half_written_checkpoint(work):
     done = work.call(*RECOVERS[:-1], "--resume_from_checkpoint {checkpoint}", "--", *trainer)
     progress = work.check("runs/job_1")["progress"]
     assert (done.returncode, progress["step"], progress["loss_points"]) == (0, 40, 4)
-    assert (work.path / "runs/job_1/.set-aside/checkpoint-30.1").exists()
+    assert work.call("ckpt", "verify", "out").returncode == 0, "the torn one has been saved again"
 
 
 @pytest.mark.parametrize(

@@ -86,10 +86,16 @@ struct PretendRun {
     }
   }
 
+  std::optional<std::int64_t> agreed_step;
+  std::optional<AnswerSave> answer_to_save;
+
  private:
   bool carry_out(const Note& note) { return notes.push_back(note), false; }
   bool carry_out(const StopJob& stop) { return stopped = stop.haste, job.is_being_stopped = true, false; }
   bool carry_out(const PruneCheckpoints& /*unused*/) { return ++prunings, false; }
+  bool carry_out(const OrderProbe& orders) { return job.orders = orders, false; }
+  bool carry_out(const AgreeOnStep& agreement) { return agreed_step = agreement.step, false; }
+  bool carry_out(const AnswerSave& answer) { return answer_to_save = answer, false; }
   bool carry_out(const PinSpare& pin) { return job.is_spare_pinned = pin.is_pinned, false; }
   bool carry_out(const ClearObstacles& clear) { return cleared = clear.paths, false; }
   bool carry_out(const ClearNodes& /*unused*/) { return job.departure.is_complete = true; }

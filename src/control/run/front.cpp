@@ -17,6 +17,7 @@
 #include "host/helper_process.hpp"
 #include "host/library_pages.hpp"
 #include "host/spawn.hpp"
+#include "model/json.hpp"
 #include "store/run_folder.hpp"
 
 namespace trainsitter {
@@ -92,6 +93,10 @@ class Front {
         .descriptors = {{STDOUT_FILENO, channels_.front().jobs.get()}, {STDERR_FILENO, channels_.back().jobs.get()}}};
     launch.command.insert(launch.command.end(), additions.arguments.begin(), additions.arguments.end());
     add_job_variables(launch, additions.checkpoint);
+    if (options_.has_probe) {
+      launch.environment["TRAINSITTER_ATTEMPT"] = std::to_string(start_.attempt + (start_.job.pid == 0 ? 0 : 1));
+      if (!additions.arguments.empty()) launch.environment["TRAINSITTER_ADDED_WORDS"] = to_text(additions.arguments);
+    }
     signals_.restore_for(launch);
     std::error_code ignored;
     if (!options_.folder.empty())
@@ -130,8 +135,17 @@ class Front {
            std::ranges::any_of(*children, [&](pid_t pid) { return !contains(known, pid, &ProcessId::pid); });
   }
 
+  void pass_on_deferred() {
+    if (const auto signal = std::exchange(deferred_, std::nullopt); signal && !job_ended_)
+      JobSignals::pass_on(*signal, start_.job);
+  }
+
   void see_job_out() {
-    while (!job_ended_ && !end_.stopped_by_us) wait_for_events(std::nullopt);
+    while ((!job_ended_ && !end_.stopped_by_us) || deferred_) {
+      wait_for_events(deferred_ ? std::optional{stop_signalled_ + grace_} : std::nullopt);
+      if (deferred_ && steady_now() >= stop_signalled_ + grace_) pass_on_deferred();
+    }
+    grace_ = {};
     if (job_ended_ && !may_have_descendants()) return;
     if (job_ended_ && end_.exit.status == 0 && !is_stopping()) {
       OrphanProcesses leftovers{steady_now()};
@@ -251,6 +265,9 @@ class Front {
         // The job took the signal in its stride, as a debugger does with Ctrl-C.
         if (!job_ended_ && now - stop_signalled_ > Seconds{120}) end_.exit.stop_signal.reset();
         return;
+      case MessageType::grace:
+        grace_ = Seconds{parse_real(message.payload).value_or(0)};
+        return;
       case MessageType::stop:
         end_.stopped_by_us = true;
         haste_ = static_cast<Haste>(message.payload.at(0));
@@ -280,10 +297,17 @@ class Front {
       for (const Channel& channel : channels_) copy_window_size(channel);
     }
     if (signal.asks_to_stop()) {
+      // Only the first request waits for a save.
+      const bool is_deferred = signal.number == SIGTERM && grace_ > Seconds{0} && !end_.exit.stop_signal && !job_ended_;
+      deferred_.reset();
       end_.exit.stop_signal = signal.number;
       stop_signalled_ = steady_now();
       group_was_signalled_ = signal.reached_group;
       ++stop_signals_;
+      if (is_deferred) {
+        deferred_ = signal;
+        return link_->outbox().send(MessageType::terminated, "");
+      }
     }
     if (!job_ended_) {
       JobSignals::pass_on(signal, start_.job);
@@ -343,6 +367,8 @@ class Front {
   std::optional<Restart> next_;
   Haste haste_ = Haste::gently;
 
+  Seconds grace_{0};
+  std::optional<JobSignals::Received> deferred_;
   int stop_signals_ = 0;
   Time stop_signalled_;
   bool group_was_signalled_ = false;

@@ -17,6 +17,7 @@ struct FrontOptions {
   bool quiet = false;
   Restart first;  // What the first attempt is given.
   int first_attempt = 1;
+  bool has_probe = false;
   bool recovers = false;                   // A restart or a requeue may follow a failure.
   bool hands_warnings_to_watcher = false;  // SIGUSR1 and SIGUSR2, which would kill a launcher that has no handler.
 };

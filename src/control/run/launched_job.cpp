@@ -39,6 +39,7 @@ void LaunchedJob::take_messages(Supervisor& supervisor) {
     if (header.type == MessageType::output) take_output(supervisor, header, message->payload);
     if (header.type == MessageType::warned)
       supervisor.take_warning(message->payload.at(0), message->payload.at(1) != 0);
+    if (header.type == MessageType::terminated) supervisor.take_sigterm();
     if (header.type == MessageType::started) {
       const JobStart start = decode_start(message->payload);
       job_ = start.job;

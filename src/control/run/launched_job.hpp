@@ -27,6 +27,7 @@ class LaunchedJob final : public JobControl {
   void complete(Verdict& verdict) const override;
 
   void stop(Haste haste, std::string_view grounds) override;
+  void defer_sigterm(Seconds grace) override { front_.tell(MessageType::grace, std::to_string(grace.count())); }
   bool can_restart() const override { return !front_.is_closed(); }
   void restart(const Restart& restart) override { front_.tell(MessageType::restart, encode(restart)); }
 

@@ -16,10 +16,12 @@ namespace trainsitter {
 enum class MessageType : std::uint8_t {
   // From the front.
   output,
-  started,  // JobStart
-  ended,    // JobEnd
-  warned,   // The signal, and whether the job has it too, as a byte each.
+  started,     // JobStart
+  ended,       // JobEnd
+  warned,      // The signal, and whether the job has it too, as a byte each.
+  terminated,  // A SIGTERM is being kept from the job.
   // From the watcher.
+  grace,  // The seconds for which one is to be, as text.
   alive,  // Busy, and worth waiting for.
   remark,
   stepped,  // The seconds between steps, as text.

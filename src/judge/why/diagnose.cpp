@@ -125,7 +125,8 @@ std::vector<std::string> unseen_in(const Scene& scene) {
     return {
         "CPUs, GPUs, memory and disk, which a log does not show. Finding the cause needs `trainsitter run`, or `why "
         "--pid N` while the job runs."};
-  if (run.progress.was_silent_until_the_end()) return {"any step but the last. Run it with --probe or --metrics."};
+  if (run.progress.was_silent_until_the_end())
+    return {"any step but the last. Run it with --metrics, or have it log its steps."};
   if (scene.mean.duration < least_seen) return {"enough of the training: that takes about 10 s of steps."};
   std::vector<std::string> unseen;
   if (run.surroundings.is_partial)

@@ -1,0 +1,55 @@
+"""What a job logs to TensorBoard, W&B and MLflow. Under a framework's loop these only repeat its values."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from .journal import journal
+from .numbers import numbers_in
+from .patching import Adapter
+from .progress import progress
+
+
+def log(step: Any, values: dict[str, float]) -> None:
+    number = step if isinstance(step, int) or step is None else numbers_in({"step": step}).get("step")
+    journal.log("tracker", int(number) if number is not None else progress.step or None, values)
+
+
+def attach_tensorboard(module: Any, adapter: Adapter) -> None:
+    prefixes: dict[str, str] = {}
+
+    # By now the values are plain numbers.
+    def before(writer: Any, summary: Any, global_step: Any = None, *_more: Any, **_options: Any) -> None:
+        if progress.framework:
+            return
+        folder = writer.get_logdir()
+        if folder not in prefixes:
+            # A second writer often takes the same tags for the validation.
+            is_validation = re.search(r"(^|[-_])(val|valid|validation|eval|test)$", os.path.basename(folder), re.I)
+            prefixes[folder] = "val/" if is_validation and prefixes else ""
+        values = {prefixes[folder] + one.tag: one.simple_value for one in summary.value if one.HasField("simple_value")}
+        log(global_step, values)
+
+    adapter.wrap(module.FileWriter, "add_summary", before)
+
+
+def attach_wandb(module: Any, adapter: Adapter) -> None:
+    def before(run: Any, data: Any = None, step: Any = None, *_more: Any, **_options: Any) -> None:
+        if not progress.framework and isinstance(data, dict):
+            log(step, numbers_in(data))
+
+    adapter.wrap(module.Run, "log", before)
+
+
+def attach_mlflow(module: Any, adapter: Adapter) -> None:
+    def before_many(metrics: Any = None, step: Any = None, *_more: Any, **_options: Any) -> None:
+        if not progress.framework and isinstance(metrics, dict):
+            log(step, numbers_in(metrics))
+
+    def before_one(key: Any = None, value: Any = None, step: Any = None, *_more: Any, **_options: Any) -> None:
+        before_many({key: value}, step)
+
+    adapter.wrap(module, "log_metric", before_one)
+    adapter.wrap(module, "log_metrics", before_many)

@@ -1,0 +1,88 @@
+"""Transformers' Trainer, and so TRL and the others that build on it. No callback is added, since the job could see it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from typing import Any
+
+from . import saves
+from .journal import journal
+from .loop import Loop, wrap_loop
+from .numbers import numbers_in
+from .patching import Adapter
+from .progress import progress
+
+NAME = "Transformers' Trainer"
+
+
+class TrainerFollower:
+    def __init__(self) -> None:
+        self.loop: Loop | None = None
+        self.ordered_step: int | None = None
+
+    def before_train(self, arguments: dict[str, Any]) -> None:
+        trainer = arguments["self"]
+        if self.loop is not None or progress.framework:
+            return
+        self.loop = Loop(NAME, trainer)
+        own = arguments.get("resume_from_checkpoint")
+        if own is True and os.path.isdir(trainer.args.output_dir):
+            own = sys.modules["transformers.trainer_utils"].get_last_checkpoint(trainer.args.output_dir)
+        given = self.loop.stage.checkpoint_in_place_of(saves.local_path(own))
+        if given and os.path.isfile(os.path.join(given, "trainer_state.json")):
+            arguments["resume_from_checkpoint"] = self.loop.resumed_from = given
+
+    def after_train(self, trainer: Any, has_succeeded: bool) -> None:
+        if self.loop is not None and self.loop.trainer is trainer:
+            loop, self.loop = self.loop, None
+            loop.end(has_succeeded)
+
+    def before_event(self, handler: Any, event: str, args: Any, state: Any, control: Any, **options: Any) -> Any:
+        loop = self.loop
+        if loop is None or handler is not loop.trainer.callback_handler:
+            return None
+        if event == "on_step_end":
+            progress.step = state.global_step
+            progress.phase = "stepping"
+        elif event == "on_prediction_step":
+            progress.phase = "evaluating"
+            progress.beats += 1
+        elif event == "on_evaluate":
+            progress.phase = "stepping"
+        elif event == "on_log" and "train_runtime" not in options["logs"]:
+            journal.log("framework", state.global_step, numbers_in(options["logs"]))
+        return event
+
+    def after_event(self, event: str | None, has_succeeded: bool) -> None:
+        loop = self.loop
+        if loop is None or not has_succeeded:
+            return
+        trainer = loop.trainer
+        if event == "on_step_end":
+            if loop.demand and progress.step >= loop.demand.fence and loop.demand.is_due(progress.step):
+                trainer.control.should_save = True
+                self.ordered_step = progress.step
+        elif event == "on_save" and loop.demand and self.ordered_step == progress.step:
+            self.ordered_step = None
+            loop.demand.note_saved(self.path_of_save(trainer), lambda: False)
+        elif event == "on_train_begin":
+            has_own_handler = signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+            is_search = trainer.hp_search_backend is not None
+            folder = None if is_search else saves.local_path(trainer.args.output_dir)
+            loop.begin(trainer.state.global_step, trainer.state.max_steps, folder, has_own_handler)
+
+    @staticmethod
+    def path_of_save(trainer: Any, trial: Any = None) -> str:
+        return os.path.abspath(f"{trainer._get_output_dir(trial=trial)}/checkpoint-{trainer.state.global_step}")
+
+    def before_save(self, trainer: Any, model: Any, trial: Any = None, *_more: Any, **_options: Any) -> Any:
+        return self.loop.begin_save(self.path_of_save(trainer, trial)) if self.loop else None
+
+
+def attach(module: Any, adapter: Adapter) -> None:
+    follower = TrainerFollower()
+    adapter.wrap(module.CallbackHandler, "call_event", follower.before_event, follower.after_event)
+    adapter.wrap(module.Trainer, "_save_checkpoint", follower.before_save, saves.end)
+    wrap_loop(adapter, module.Trainer, "train", follower.before_train, follower.after_train)

@@ -1,0 +1,91 @@
+"""What the adapters of training frameworks share."""
+
+from __future__ import annotations
+
+import functools
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import saves
+from .files import SETTINGS
+from .on_demand import SavesOnDemand
+from .patching import Adapter, leave_out_our_frame
+from .progress import progress
+from .stages import GIVEN, Stage
+
+
+class Loop:
+    """One call of a framework's `train` or `fit`."""
+
+    def __init__(self, framework: str, trainer: Any) -> None:
+        self.trainer = trainer
+        self.stage = Stage(framework)
+        self.demand: SavesOnDemand | None = None
+        self.resumed_from: str | None = None
+
+    def begin(self, step: int, total: int | None, folder: str | None, has_own_handler: bool) -> None:
+        """Without a local `folder` it cannot be asked to save."""
+        saves.guard.has_restored |= step > 0
+        if self.demand is not None:
+            self.demand.close()
+        progress.begin_loop(
+            self.stage.framework,
+            step,
+            total,
+            folder=folder,
+            own_handler=has_own_handler,
+            handles_warning=any(callable(signal.getsignal(number)) for number in (signal.SIGUSR1, signal.SIGUSR2)),
+            resumed_from=self.resumed_from,
+            is_handed=bool(SETTINGS.get("hands_over")),
+            is_earlier_stage=bool(GIVEN) and step == 0 and self.stage.precedes_given(),
+        )
+        self.demand = SavesOnDemand(has_own_handler) if folder else None
+
+    def begin_save(self, target: Any, is_resumable: bool = True) -> saves.Save | None:
+        save = saves.begin(target, is_handed=is_resumable and bool(SETTINGS.get("hands_over")), is_all=True)
+        if save is not None:
+            self.stage.note_save(save.path, time.time())
+        return save
+
+    def end(self, has_succeeded: bool) -> None:
+        progress.end_loop(has_succeeded)
+        self.stage.end(has_succeeded)
+        if self.demand is not None:
+            self.demand.close()
+
+
+def wrap_loop(
+    adapter: Adapter, owner: Any, name: str, begin: Callable[[Any], None], end: Callable[[Any, bool], None]
+) -> None:
+    """`begin` gets the call's bound arguments, and may change them."""
+    import inspect
+
+    original = getattr(owner, name)
+    signature = inspect.signature(original)
+
+    @functools.wraps(original)
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        try:
+            call = signature.bind(*arguments, **options)
+        except TypeError:
+            call = None
+        if call is not None:
+            adapter.attempt(begin, call.arguments)
+            arguments, options = call.args, call.kwargs
+        has_succeeded = False
+        try:
+            result = original(*arguments, **options)
+            has_succeeded = True
+            return result
+        except BaseException as error:
+            leave_out_our_frame(error)
+            raise
+        finally:
+            try:
+                end(arguments[0], has_succeeded)
+            except Exception as error:
+                adapter.step_aside(error)
+
+    setattr(owner, name, wrapper)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/clock.hpp"
+
+// What the probe in a job reports, and what it is told.
+namespace trainsitter {
+
+struct ReportedSave {
+  bool is_open = false;
+  std::optional<Time> complete;  // On the clock of files. Only a framework knows that nothing more belongs to it.
+
+  bool operator==(const ReportedSave&) const = default;
+};
+// By their absolute paths.
+using ReportedSaves = std::map<std::string, ReportedSave>;
+
+// How the ranks have taken the latest order to save.
+struct OrderStatus {
+  std::int64_t id = 0;
+  std::optional<std::int64_t> highest_promise;  // Once each has made one.
+  bool is_answered = false;                     // By each, or refused by one.
+  std::string path;                             // Empty if it was refused.
+};
+
+// Of the present attempt.
+struct ProbeFacts {
+  std::optional<Time> loop_began;
+  std::string framework;  // Empty for a plain loop.
+  std::string folder;     // Where the framework saves.
+  std::string resumed_from;
+  bool can_save = false;  // Every rank is in a loop that takes orders.
+  bool handles_sigterm = false;
+  bool handles_warning = false;
+  bool is_earlier_stage = false;  // The checkpoint that it was given is of a loop that is still to come.
+  bool is_handed = false;         // The probe gives it its checkpoint.
+  std::string pause;              // A phase of some rank's that explains a silence.
+
+  std::string last_save;
+  std::optional<Time> last_save_ended;
+  Seconds longest_save{0};
+  std::string resume_args;  // Those that its own options suggest.
+  bool has_sigterm = false;
+  std::string starts_over_at;  // It has read no checkpoint, and waits to save there.
+  OrderStatus order;
+};
+
+struct ProbeOrders {
+  int attempt = 0;
+  bool has_loss = false;  // So it need not be sampled.
+  std::int64_t save = 0;  // The id of the latest order.
+  bool holds = false;     // Take no step after that save.
+  bool stops = false;     // Keep no SIGTERM back.
+
+  bool operator==(const ProbeOrders&) const = default;
+};
+
+}  // namespace trainsitter
