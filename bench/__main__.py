@@ -22,7 +22,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "faults": recovery.faults,
     "why": bottlenecks.verdicts,
     "trace": traces.summary,
-    "probe": traces.probe,
+    "probe": supervision.probe,
     "report": views.report,
     "ls": views.listing,
     "top": views.top,

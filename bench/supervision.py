@@ -2,6 +2,7 @@
 
 import json
 import signal
+import statistics
 import subprocess
 import sys
 import time
@@ -57,6 +58,81 @@ if len(sys.argv) == 1:
 else:
     for _ in range(200_000_000 // len(block)):
         work(int(sys.argv[1])); os.write(1, block)
+"""
+
+# The probe's hooks go on and off from step to step within one process, so that noise meets both alike.
+PROBED_STEPS = """
+import glob, json, statistics, sys, time, torch
+from torch.optim.optimizer import _global_optimizer_post_hooks as hooks
+torch.set_num_threads(1)
+WARM_UP, STEPS = 200, 4200
+places, our_hooks = [(torch.autograd, "_make_grads")], dict(hooks)
+net, rows, matrix = torch.nn.Linear(256, 10), torch.randn(1600, 256), torch.randn(192, 192)
+marks, products, wrappers, thread_marks = [], 0, [], []
+
+def note_thread():
+    (name,) = [name for name in glob.glob("/proc/self/task/*/comm") if open(name).read() == "trainsitter\\n"]
+    thread_marks.append((int(open(name[:-4] + "schedstat").read().split()[0]) / 1e9, time.perf_counter()))
+
+def is_probed(step):
+    return step % 4 in (0, 3)
+
+def loss_of(batch):
+    global products
+    marks.append(time.thread_time())
+    step = len(marks) - 1
+    if 1 < step < WARM_UP:  # Fill the step up to 5 ms.
+        products = max(0, products + (1 if marks[-1] - marks[-2] < 0.005 else -1))
+    if step == WARM_UP:
+        wrappers.extend((owner, name, getattr(owner, name)) for owner, name in places)
+    if step in (WARM_UP, STEPS): note_thread()
+    for owner, name, wrapper in wrappers: setattr(owner, name, wrapper if is_probed(step) else wrapper.__wrapped__)
+    hooks.update(our_hooks) if is_probed(step) or step < WARM_UP else hooks.clear()
+    for _ in range(products): matrix @ matrix
+    return net(batch).square().mean()
+
+if sys.argv[1] == "Trainer":
+    import transformers
+    places.append((transformers.trainer.CallbackHandler, "call_event"))
+    class Model(torch.nn.Module):
+        def forward(self, x): return {"loss": loss_of(x)}
+    model = Model(); model.net = net
+    settings = transformers.TrainingArguments("out", max_steps=STEPS + 1, use_cpu=True, disable_tqdm=True)
+    transformers.Trainer(model, settings, train_dataset=[{"x": row} for row in rows]).train()
+elif sys.argv[1] == "Lightning":
+    import lightning
+    places.append((lightning.pytorch.trainer.call, "_call_callback_hooks"))
+    class Model(lightning.LightningModule):
+        def configure_optimizers(self): return torch.optim.Adam(net.parameters())
+        def training_step(self, batch, _):
+            self.log("loss", loss := loss_of(batch))
+            return loss
+    trainer = lightning.Trainer(max_steps=STEPS + 1, accelerator="cpu", logger=False, enable_progress_bar=False)
+    trainer.fit(Model(), torch.utils.data.DataLoader(rows, 8))
+else:
+    optimizer = torch.optim.Adam(net.parameters())
+    for _ in range(STEPS + 1):
+        optimizer.zero_grad(); loss_of(rows[:8]).backward(); optimizer.step()
+
+took = {step: marks[step + 1] - marks[step] for step in range(WARM_UP, STEPS)}
+added = [(took[n] - took[n + 1]) * (1 if is_probed(n) else -1) for n in range(WARM_UP, STEPS, 2)]
+(used_before, began), (used, ended) = thread_marks
+plain = statistics.median(seconds for step, seconds in took.items() if not is_probed(step))
+json.dump([plain, added, (used - used_before) / (ended - began)], open("steps.json", "w"))
+"""
+
+# The import takes a hundred times as long as our part, and varies by more than that, so our part is done apart.
+PROBED_IMPORT = """
+import sys, time
+(watcher,) = [finder for finder in sys.meta_path if type(finder).__name__ == "_ImportWatcher"]
+sys.meta_path.remove(watcher)
+began = time.thread_time()
+import torch
+imported = time.thread_time()
+for name in list(sys.modules): watcher.find_spec(name + "_")
+watcher.find_spec.__globals__["_adapt"]("torch", torch)
+print(time.thread_time() - imported, imported - began)
+assert torch.save.__wrapped__
 """
 
 
@@ -209,3 +285,36 @@ def soak(folder: Path) -> Iterator[Figure]:
             f"{early:.3g} to {late:.3g} {unit}; {stored}",
             at_most=1.1,
         )
+
+
+def probe_in_steps(folder: Path, loop: str) -> Figure:
+    command = [PROGRAM, "run", "--auto-restart", "--fresh", "--", sys.executable, "-c", PROBED_STEPS, loop]
+    subprocess.run(command, cwd=folder, capture_output=True, check=True)
+    step, added, thread_share = json.loads((folder / "steps.json").read_text())
+    # A median would miss the steps in which the probe samples, and a plain mean would follow the saves.
+    tail = len(added) // 20
+    usual = sorted(added)[tail:-tail]
+    hooks, error = statistics.mean(usual), 2 * statistics.stdev(usual) / len(usual) ** 0.5
+    detail = f"hooks {1e6 * hooks:.0f} ± {1e6 * error:.0f} µs of {1000 * step:.1f} ms; its thread {thread_share:.2%}"
+    return Figure(f"the probe slows {loop} by", 100 * (hooks / step + thread_share), "%", detail, at_most=1)
+
+
+def probe_at_start(folder: Path) -> Iterator[Figure]:
+    """Without cached bytecode of the probe, as for the first process of each run."""
+    bare = ["env", "PYTHONDONTWRITEBYTECODE=1"]
+    show_path = [*bare, PROGRAM, "run", "-q", "--", sys.executable, "-c", "import os; print(os.environ['PYTHONPATH'])"]
+    probed = [*bare, f"PYTHONPATH={subprocess.check_output(show_path, cwd=folder, text=True).strip()}"]
+    for source in "pass", "import argparse":
+        ours, alone = race([[*words, sys.executable, "-c", source] for words in (probed, bare)], folder, rounds=61)
+        detail = f"{ours / alone:.2f} x {1000 * alone:.1f} ms"
+        yield Figure(f"the probe adds to `python -c '{source}'`", 1000 * (ours - alone), "ms", detail, at_most=20)
+    rounds = [subprocess.check_output([*probed, sys.executable, "-c", PROBED_IMPORT]).split() for _ in range(7)]
+    added, alone = (statistics.median(map(float, column)) for column in zip(*rounds, strict=True))
+    detail = f"{1 + added / alone:.3f} x {1000 * alone:.0f} ms of CPU"
+    yield Figure("  and then to `import torch`", 1000 * added, "ms", detail, at_most=20)
+
+
+def probe(folder: Path) -> Iterator[Figure]:
+    for loop in "a plain loop", "Trainer", "Lightning":
+        yield probe_in_steps(folder, loop)
+    yield from probe_at_start(folder)
