@@ -1,8 +1,11 @@
 """Checks trainsitter on a real NVIDIA GPU, against nvidia-smi and PyTorch. It needs no network.
 
 It runs from the folder that `make gpu-kit` fills, and uses the first visible GPU, which should be idle.
+With --probe-on cpu or --probe-on cuda it checks only the probe, on that device.
 """
 
+import argparse
+import importlib.util
 import json
 import os
 import statistics
@@ -10,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +44,81 @@ while time.monotonic() < began + 45:
     step += 1
     print(f"step {step} | loss {2 + 1 / step + 0 * product[0, 0].item():.4f}")
 """
+
+# usage: job.py DEVICE LOOP [FAULT]. It knows nothing of resuming, prints no loss, and notes each step in "steps".
+TRAINING = """
+import hashlib, os, signal, sys, time
+from pathlib import Path
+os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+import torch
+torch.use_deterministic_algorithms(True)
+torch.manual_seed(0)
+device, loop, fault = (*sys.argv[1:], "")[:3]
+STEPS, is_graph = 200, loop == "graph"
+rows = torch.randn(160, 64)
+net = torch.nn.Sequential(torch.nn.Linear(64, 256), torch.nn.Dropout(0.1), torch.nn.Linear(256, 1))
+
+def loss_of(model, batch):
+    return (model(batch)[:, 0] - batch.sum(1)).square().mean()
+
+def begin_step(step):
+    time.sleep(0.1 if is_graph else 0.03)  # The probe samples by the clock.
+    with open("steps", "a") as file: print(step, file=file)
+    if fault == "kill" and step == 130 and not Path("killed").exists():
+        Path("killed").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+if loop == "transformers":
+    import transformers
+    class Model(torch.nn.Module):
+        def forward(self, x): return {"loss": loss_of(self.net, x)}
+    class Noting(transformers.TrainerCallback):
+        def on_step_begin(self, args, state, control, **_): begin_step(state.global_step + 1)
+    model = Model(); model.net = net
+    settings = transformers.TrainingArguments(
+        "out", max_steps=STEPS, save_steps=100, learning_rate=1e-3, report_to=[], use_cpu=device == "cpu"
+    )
+    transformers.Trainer(model, settings, train_dataset=[{"x": row} for row in rows], callbacks=[Noting()]).train()
+elif loop == "lightning":
+    import lightning
+    class Model(lightning.LightningModule):
+        def configure_optimizers(self): return torch.optim.Adam(self.parameters())
+        def training_step(self, batch, _):
+            begin_step(self.global_step + 1)
+            return loss_of(self.net, batch)
+    model = Model(); model.net = net
+    lightning.Trainer(max_steps=STEPS, accelerator=device, devices=1).fit(model, torch.utils.data.DataLoader(rows, 8))
+else:
+    net.to(device)
+    batch = rows[:8].to(device, copy=True)
+    optimizer = torch.optim.Adam(net.parameters(), capturable=is_graph)
+    scaler = torch.amp.GradScaler(device, enabled=loop == "scaled")
+    # Inductor needs a compiler, which the machine may lack.
+    model = torch.compile(net, backend="aot_eager") if loop == "compiled" else net
+    def take_step():
+        optimizer.zero_grad()
+        scaler.scale(loss_of(model, batch)).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    if is_graph:
+        side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            for _ in range(3): take_step()
+        torch.cuda.current_stream().wait_stream(side)
+        time.sleep(1.5)  # So that a sample is due during the capture.
+        with torch.cuda.graph(graph):
+            for _ in range(3): take_step()
+        take_step = graph.replay
+    for step in range(1, STEPS + 1):
+        begin_step(step)
+        batch.copy_(rows.chunk(20)[step % 20] * (float("nan") if fault == "nan" and step > 80 else 1))
+        take_step()
+weights = b"".join(bytes(one.detach().cpu().flatten().view(torch.uint8).tolist()) for one in net.parameters())
+Path("weights").write_text(hashlib.sha256(weights).hexdigest())
+"""
+TRAINING_STEPS = 200
+PATIENCE_SECONDS = 300
 
 outcomes: list[bool] = []
 
@@ -141,7 +219,92 @@ def check_bandwidth(pci_address: str) -> None:
         print(f"note: {finding['message']} {finding['evidence']}")
 
 
-def main() -> None:
+class Training:
+    """The training job, in a folder of its own."""
+
+    def __init__(self, parent: Path, arguments: Sequence[str], *flags: str) -> None:
+        self.folder = Path(tempfile.mkdtemp(dir=parent))
+        (self.folder / "job.py").write_text(TRAINING)
+        self.command = [PROGRAM, "run", "--name", "job", *flags, "--", sys.executable, "job.py", *arguments]
+
+    def read(self, name: str) -> str:
+        return (self.folder / name).read_text(errors="replace") if (self.folder / name).exists() else ""
+
+    def steps(self) -> list[int]:
+        return [int(word) for word in self.read("steps").split()]
+
+    def findings(self) -> list[str]:
+        verdict = ask("check", str(self.folder / "runs" / "job_1"))
+        return [finding["kind"] for finding in verdict["findings"] if finding["severity"] != "info"]
+
+    def run(self, sigterm_at: float = float("inf")) -> "Training":
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        with (
+            (self.folder / "log").open("ab") as log,
+            subprocess.Popen(self.command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as run,
+        ):
+            while run.poll() is None and len(self.steps()) < sigterm_at and time.monotonic() < deadline:
+                time.sleep(0.02)
+            run.terminate()
+        return self
+
+    def report(self, name: str, passed: bool, detail: str) -> None:
+        report(f"probe: {name}", passed, detail)
+        if not passed:
+            print(self.read("log")[-3000:], flush=True)
+
+    def report_weights(self, name: str, wanted: str) -> None:
+        weights = self.read("weights")
+        self.report(f"{name}, same weights", weights == wanted != "", f"{weights[:12]}, alone {wanted[:12]}")
+
+
+def check_harmless(folder: Path, device: str, loop: str, *flags: str) -> tuple[Training, str]:
+    """Return the probed job, and the weights without the probe."""
+    wanted = Training(folder, [device, loop], "--no-probe").run().read("weights")
+    probed = Training(folder, [device, loop], *flags).run()
+    probed.report_weights(loop, wanted)
+    return probed, wanted
+
+
+def check_recovery(folder: Path, device: str, loop: str) -> None:
+    _, wanted = check_harmless(folder, device, loop)
+    killed = Training(folder, [device, loop, "kill"], "--auto-restart").run()
+    resumed_at = killed.steps()[130:131]
+    # Trainer saves every 100 steps, and Lightning every 20.
+    killed.report(f"{loop}, resumes after a kill", resumed_at in ([101], [121]), f"killed at 130, then {resumed_at}")
+
+    stopped = Training(folder, [device, loop], "--auto-restart").run(sigterm_at=45)
+    before = len(stopped.steps())
+    lost = len(stopped.run().steps()) - TRAINING_STEPS
+    is_kept = before < 100 and lost in (0, 1) and bool(stopped.read("weights"))
+    stopped.report(f"{loop}, saves at a SIGTERM", is_kept, f"stopped at step {before}, {lost} lost")
+    # Lightning does not go on at the same batch, even when it is resumed by hand.
+    if loop == "transformers":
+        killed.report_weights(f"{loop}, killed", wanted)
+        stopped.report_weights(f"{loop}, stopped", wanted)
+
+
+def check_probe(folder: Path, device: str) -> None:
+    for loop in "plain", "compiled":
+        check_harmless(folder, device, loop)
+    if device == "cuda":
+        graph, _ = check_harmless(folder, device, "graph", "--stall-timeout", "10s")
+        # A stall that has passed is told at the time, and may be gone from the verdict.
+        is_calm = not graph.findings() and " stall: " not in graph.read("log")
+        graph.report("graph, replays are no stall", is_calm and bool(graph.read("weights")), f"{graph.findings()}")
+    else:
+        print("skipped probe: CUDA graphs, which need a GPU")
+    for loop in ("plain",):
+        broken = Training(folder, [device, loop, "nan"]).run()
+        broken.report(f"{loop}, a NaN from backward", "non_finite" in broken.findings(), f"{broken.findings()}")
+    for loop, *others in ("transformers", "accelerate"), ("lightning",):
+        if missing := [name for name in (loop, *others) if importlib.util.find_spec(name) is None]:
+            print(f"skipped probe: {loop}, since {missing[0]} is not installed")
+        else:
+            check_recovery(folder, device, loop)
+
+
+def check_gpu() -> None:
     picked = ask("pick", "--no-reserve")
     if picked["error"]:
         sys.exit("The check needs an NVIDIA GPU.")
@@ -153,6 +316,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         check_run(gpu["uuid"], Path(folder))
     check_bandwidth(gpu["pci_address"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--probe-on", choices=["cpu", "cuda"])
+    device = parser.parse_args().probe_on
+    if device is None:
+        check_gpu()
+    with tempfile.TemporaryDirectory() as folder:
+        check_probe(Path(folder), device or "cuda")
     sys.exit(0 if all(outcomes) else f"{outcomes.count(False)} of {len(outcomes)} checks failed")
 
 
