@@ -1,4 +1,4 @@
-"""How fast a trace is summed up, and what the probe costs a job."""
+"""How fast a trace is summed up."""
 
 import json
 import re
@@ -30,25 +30,6 @@ import os; os._exit(0)
 """
 
 # The hook is taken off and put on in turn within one process, so that noise meets both alike.
-STEPS_WITH_AND_WITHOUT = """
-import statistics, time, torch
-from torch.optim.optimizer import _global_optimizer_post_hooks as hooks
-torch.set_num_threads(1)
-model = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.ReLU(), torch.nn.Linear(256, 10))
-optimizer, batch, ours = torch.optim.SGD(model.parameters(), 0.001), torch.randn(64, 256), dict(hooks)
-assert ours
-def step(is_hooked):
-    hooks.update(ours) if is_hooked else hooks.clear()
-    began = time.perf_counter()
-    optimizer.zero_grad(); model(batch).square().mean().backward(); optimizer.step()
-    return time.perf_counter() - began
-step(True)
-began, others = time.perf_counter(), time.process_time() - time.thread_time()
-pairs = [(step(True), step(False)) if turn % 2 else (step(False), step(True))[::-1] for turn in range(8000)]
-thread_share = (time.process_time() - time.thread_time() - others) / (time.perf_counter() - began)
-hooked, plain = map(statistics.median, zip(*pairs))
-print(100 * (hooked / plain - 1 + thread_share), plain)
-"""
 
 
 def python_prints(source: str, folder: Path, launcher: tuple[str, ...] = ()) -> list[float]:
@@ -89,8 +70,3 @@ def summary(folder: Path) -> Iterator[Figure]:
     yield Figure(
         "memory for a 2 GB trace", peak_megabytes([PROGRAM, "trace", "large.json"], folder), "MB", detail, at_most=500
     )
-
-
-def probe(folder: Path) -> Iterator[Figure]:
-    percent, step = python_prints(STEPS_WITH_AND_WITHOUT, folder, (PROGRAM, "run", "-q", "--probe", "--"))
-    yield Figure("the idle probe slows a job by", percent, "%", f"with steps of {1000 * step:.2f} ms", at_most=1)

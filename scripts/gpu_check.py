@@ -294,7 +294,7 @@ def check_probe(folder: Path, device: str) -> None:
         graph.report("graph, replays are no stall", is_calm and bool(graph.read("weights")), f"{graph.findings()}")
     else:
         print("skipped probe: CUDA graphs, which need a GPU")
-    for loop in ("plain",):
+    for loop in "plain", "scaled":
         broken = Training(folder, [device, loop, "nan"]).run()
         broken.report(f"{loop}, a NaN from backward", "non_finite" in broken.findings(), f"{broken.findings()}")
     for loop, *others in ("transformers", "accelerate"), ("lightning",):

@@ -65,6 +65,8 @@ class CheckpointIndex {
   void verify(CheckpointPlace place, const Inspection& inspection);
   CheckpointReport report(CheckpointPlace place) const;
   bool has_settled(CheckpointPlace place) const;
+  // Its framework has said, within the last hour, that the save is over.
+  bool is_reported_whole(CheckpointPlace place) const;
   // A process that has a file in it open for writing.
   std::optional<int> writer_of(CheckpointPlace place) const;
 
@@ -91,7 +93,6 @@ class CheckpointIndex {
   Seconds quiet_for(CheckpointPlace place) const { return scanned_ - entry(place).quiet_since; }
   Result<std::vector<CheckpointSeries>> find_known() const;
   ReportedSave reported(CheckpointPlace place) const;
-  bool is_reported_whole(CheckpointPlace place) const;
   bool may_still_be_written(CheckpointPlace place, Flaw flaw) const;
 
   Path path_;

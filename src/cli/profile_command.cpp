@@ -18,7 +18,10 @@ Result<ProbeAnswer> await_answer(const Path& folder, const std::string& id) {
     if (answers.empty() && !is_running) return fail("the run ended before those steps were taken");
     if (answers.empty() && profile_request_id(folder) != id)
       return fail("a later request for a profile has taken this one's place");
-    if (answers.empty() && steady_now() - asked > Seconds{5} && !std::exchange(has_remarked, true))
+    const bool is_late = answers.empty() && steady_now() - asked > Seconds{5};
+    if (is_late && !read_probe_status(folder) && read_run_record(folder).value_or(RunRecord{}).progress.loss_points > 1)
+      return fail("the probe sees no PyTorch optimizer in this job, so it cannot be profiled");
+    if (is_late && !std::exchange(has_remarked, true))
       print_remark(read_probe_status(folder) ? "waiting for the job's next steps"
                                              : "waiting for the job's first optimizer step");
     if (answers.empty()) continue;

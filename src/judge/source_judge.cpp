@@ -191,8 +191,8 @@ void SourceJudge::judge_age(Seconds since_progress, Seconds since_written) {
 }
 
 bool SourceJudge::reached_total() const {
+  if (stated_) return stated_->loop_end == LoopEnd::complete;
   if (!last_ || !last_->position.remaining) return false;
-  if (stated_) return has_stepped_ && *last_->position.remaining <= 0;
   // The last steps may not be due a reading, and a count from 0 ends one short.
   const auto stride = static_cast<double>(stride_);
   return *last_->position.remaining - (counts_from_zero_ ? 1 : 0) < stride;

@@ -30,7 +30,7 @@ class SourceJudge final : public ReadingSink {
   void finish();
 
   // From a source that knows each step, and not only those with readings. It knows its loop's end too.
-  void state_total(std::optional<std::int64_t> total) { stated_ = {total}; }
+  void state_total(std::optional<std::int64_t> total) { stated_ = {total, stated_.value_or(Stated{}).loop_end}; }
   void state_step(std::int64_t step);
   void state_loop_end(LoopEnd end) {
     if (stated_) stated_->loop_end = end;
@@ -88,7 +88,7 @@ class SourceJudge final : public ReadingSink {
  private:
   struct Stated {
     std::optional<std::int64_t> total;
-    LoopEnd loop_end = LoopEnd::none;
+    LoopEnd loop_end;
   };
 
   Position with_stated_total(Position position) const;

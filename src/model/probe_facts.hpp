@@ -25,6 +25,7 @@ struct OrderStatus {
   std::optional<std::int64_t> highest_promise;  // Once each has made one.
   bool is_answered = false;                     // By each, or refused by one.
   std::string path;                             // Empty if it was refused.
+  Time answered;
 };
 
 // Of the present attempt.

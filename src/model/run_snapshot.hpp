@@ -64,6 +64,7 @@ struct CheckpointSample {
   std::optional<LoggedStep> logged_at_newest;  // The last reading before the newest good one was written.
   std::optional<Spare> spare;
   std::optional<CheckpointReport> in_spare;
+  std::vector<CheckpointReport> recent;  // Of any series: the latest, once they have been read.
 };
 
 // What the owner has asked for with `hold`, `stop` and `save`.

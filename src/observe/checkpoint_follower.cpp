@@ -136,6 +136,12 @@ CheckpointLook CheckpointFollower::verify(const Situation& situation, const Insp
   CheckpointLook look{
       {.survey = survey_of(index_, chosen, most_surveyed + static_cast<std::size_t>(options_.pruned_to().value_or(0))),
        .disk = disk_space(index_.main_folder())}};
+  for (const CheckpointPlace place : index_.places()) {
+    const bool is_known = index_.is_reported_whole(place) ||
+                          (index_.at(place).changed > wall_now() - Seconds{60} && index_.has_settled(place));
+    if (is_known && (index_.examined(place).depth == Depth::contents || !index_.examined(place).outcome))
+      look.sample.recent.push_back(index_.report(place));
+  }
   if (!spare_) return look;
   const std::string before = spare_->spare().value_or(Spare{}).folder;
   const auto& [survey, disk] = std::tie(look.sample.survey, look.sample.disk);

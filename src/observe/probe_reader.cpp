@@ -41,6 +41,7 @@ void ProbeReader::begin_attempt(int attempt) {
   processes_.clear();
   lead_ = nullptr;
   facts_ = {};
+  has_reached_total_ = false;
   loop_end_ = LoopEnd::none;
   loop_ended_.reset();
   exception_.reset();
@@ -76,12 +77,17 @@ void ProbeReader::read(const std::string& name, Process& process, std::optional<
   const auto take_lines = [&](std::string_view piece) {
     text += piece;
     const std::size_t whole = text.rfind('\n') + 1;
+    std::vector<Json> facts;
+    const auto own_time = [](const Json& fact) { return member_as<Time>(fact, "time").value_or(Time{}); };
     for (const std::string_view line : split(std::string_view{text}.substr(0, whole), '\n')) {
-      const Json fact = parse_object(line);
-      if (fact.is_null()) continue;
+      if (facts.emplace_back(parse_object(line)).is_null()) facts.pop_back();
+    }
+    // Its clock is another, and no fact can have been read before it was written.
+    if (!facts.empty())
+      process.clock_offset = std::min(process.clock_offset, now.value_or(steady_now()) - own_time(facts.back()));
+    for (const Json& fact : facts) {
       process.rank = member_as<int>(fact, "rank").value_or(0);
-      const Seconds age = std::max(member_as<Seconds>(fact, "age").value_or(Seconds{0}), Seconds{0});
-      const Time time = now.value_or(steady_now()) - age;
+      const Time time = own_time(fact) + process.clock_offset;
       const std::string kind = exact(fact, "fact");
       kind == "step" || kind == "values" ? take_record(fact, process, now ? std::optional{time} : std::nullopt)
                                          : take(fact, process, time);
@@ -122,7 +128,7 @@ void ProbeReader::take(const Json& fact, Process& process, Time time) {
     if (process.rank == 0 && (lead_ == nullptr || lead_ == &process)) {
       lead_ = nullptr;
       loop_ended_ = time;
-      if (is_set(fact, "done")) loop_end_ = has_reached_total_ ? LoopEnd::complete : LoopEnd::announced;
+      if (is_set(fact, "done")) loop_end_ = LoopEnd::announced;
     }
   } else if (kind == "starts_over") {
     facts_.starts_over_at = text_member(fact, "path");
@@ -177,7 +183,7 @@ void ProbeReader::take_save(const Json& fact, Process& process, Time time) {
   const auto save = saves_.find(path);
   if (save == saves_.end()) return;
   save->second.is_open = false;
-  facts_.last_save_ended = time;
+  if (saves_awaited_.contains(path)) facts_.last_save_ended = time;
   facts_.longest_save = std::max(facts_.longest_save, time - process.save_began);
   if (const auto awaited = saves_awaited_.find(path); awaited != saves_awaited_.end() && --awaited->second == 0) {
     saves_awaited_.erase(awaited);
@@ -199,6 +205,7 @@ void ProbeReader::take_reply(const Json& fact, const Process& process) {
     if (promises_.size() >= ranks_) order.highest_promise = std::ranges::max(promises_ | std::views::values);
   } else if (!order.is_answered) {
     order.path = exact(fact, "path");
+    order.answered = steady_now();
     answers_.insert(process.rank);
     order.is_answered = order.path.empty() || answers_.size() >= ranks_;
   }

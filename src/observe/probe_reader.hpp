@@ -34,7 +34,7 @@ class ProbeReader {
   const ReportedSaves& saves() const { return saves_; }
   // A framework that reports all that it logs is running, or was the last to.
   bool framework_leads() const { return framework_leads_; }
-  LoopEnd loop_end() const { return loop_end_; }
+  LoopEnd loop_end() const { return has_reached_total_ ? LoopEnd::complete : loop_end_; }
   std::optional<Time> loop_ended() const { return loop_ended_; }
   // The first that nothing caught, and its rank.
   const std::optional<std::pair<std::string, int>>& exception() const { return exception_; }
@@ -43,6 +43,7 @@ class ProbeReader {
  private:
   struct Process {
     std::uint64_t bytes_read = 0;
+    Seconds clock_offset = Seconds::max();
     int rank = -1;
     bool takes_orders = false;
     std::string phase;

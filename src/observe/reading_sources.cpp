@@ -7,6 +7,7 @@ namespace trainsitter {
 namespace {
 
 constexpr Seconds poll_interval{0.25};
+constexpr Seconds merge_delay{1.5};
 constexpr Seconds settle_after{0.2};
 
 }  // namespace
@@ -22,7 +23,7 @@ ReadingSources::ReadingSources(const SourceOptions& options, Path run_folder, Li
       counted_{std::make_unique<SourceAnalysis>(
           "the probe",
           AnalysisOptions{{.total_steps = analysis_.read.total_steps, .loss_wanders = true}, analysis_.limits, true})},
-      owner_has_chosen_{options.logs || analysis_.read.loss || analysis_.read.pattern} {
+      owner_names_source_{options.logs || analysis_.read.pattern} {
   options.logs ? follow_logs(*options.logs) : record_series_of(*console_);
   record_series_of(*logged_);
   record_series_of(*counted_);
@@ -37,26 +38,31 @@ void ReadingSources::follow_logs(const Path& path) {
 }
 
 void ReadingSources::record_series_of(SourceAnalysis& source) {
-  source.interpreter().set_series_listener(
-      [this, &source](std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
-        const SourceAnalysis* const leader = &lead();
-        const bool is_merged = &source != leader && (&source == logged_.get() || leader == logged_.get());
-        // Two sources would write the same names over one another.
-        const bool is_left_out = &source != leader && !is_merged &&
-                                 (&source == counted_.get() || (leader->judge().loss_points() > 0 &&
-                                                                leader != console_.get() && leader != counted_.get()));
-        if (writer_ == nullptr || is_left_out) return;
-        scalars_.clear();
-        for (const SeriesValue& point : values)
-          scalars_.push_back({source.interpreter().series().name(point.series), point.value});
-        if (is_merged) return merger_.take_other(time.value_or(steady_now()), index, scalars_);
-        if (probe_) merger_.take_leading(scalars_);
-        if (marks_rewind_ && !scalars_.empty() && scalars_[0].tag == source.judge().loss_series()) {
-          marks_rewind_ = false;
-          writer_->write_rewind(steady_now(), index);
-        }
-        writer_->write_scalars(time.value_or(steady_now()), index, scalars_);
-      });
+  source.interpreter().set_series_listener([this, &source](std::int64_t index, std::optional<Time> time,
+                                                           std::span<const SeriesValue> values) {
+    const SourceAnalysis* const leader = &lead();
+    const bool is_merged = &source != leader && (&source == logged_.get() || leader == logged_.get());
+    // Two sources would write the same names over one another.
+    const bool is_left_out = &source != leader && !is_merged &&
+                             (&source == counted_.get() || (leader->judge().loss_points() > 0 &&
+                                                            leader != console_.get() && leader != counted_.get()));
+    if (writer_ == nullptr || is_left_out) return;
+    scalars_.clear();
+    for (const SeriesValue& point : values)
+      scalars_.push_back({source.interpreter().series().name(point.series), point.value});
+    const Time when = time.value_or(steady_now());
+    if (probe_ && !is_merged) merger_.claim(source, scalars_);
+    // The probe may be about to say that a framework has printed them.
+    first_printed_ = std::min(first_printed_, when);
+    const bool is_early = probe_ && &source == console_.get() && !marks_rewind_ && when < first_printed_ + merge_delay;
+    if (is_merged || is_early) return merger_.delay(source, when, index, scalars_);
+    if (merger_.has_waiting(source)) merger_.write_until(*writer_, Time::max());
+    if (marks_rewind_ && !scalars_.empty() && scalars_[0].tag == source.judge().loss_series()) {
+      marks_rewind_ = false;
+      writer_->write_rewind(steady_now(), index);
+    }
+    writer_->write_scalars(when, index, scalars_);
+  });
 }
 
 SourceAnalysis& ReadingSources::lead() const {
@@ -70,22 +76,24 @@ SourceAnalysis& ReadingSources::lead() const {
 }
 
 bool ReadingSources::framework_leads(const SourceAnalysis& other) const {
-  if (!probe_ || !probe_->framework_leads()) return false;
-  if (owner_has_chosen_ && other.judge().has_readings()) return false;
+  if (!probe_ || !probe_->framework_leads() || owner_names_source_) return false;
+  if (analysis_.read.loss && other.judge().loss_points() > 0 && logged_->judge().loss_points() == 0) return false;
   // The job may go on to train in another way.
   const auto& later = other.judge().last_live_reading();
   return !later || !probe_->loop_ended() || later->time < *probe_->loop_ended() + Seconds{2};
 }
 
 void ReadingSources::take_from_probe(const ProbeRecord& record) {
-  SourceAnalysis& source = record.is_logged ? *logged_ : *counted_;
-  TextReader& reader = record.is_logged ? logged_reader_ : counted_reader_;
+  const bool is_logged = record.is_logged && !owner_names_source_;
+  if (is_logged != record.is_logged && !record.values.empty()) return;
+  SourceAnalysis& source = is_logged ? *logged_ : *counted_;
+  TextReader& reader = is_logged ? logged_reader_ : counted_reader_;
   if (record.time) source.set_arrival(*record.time);
   if (!record.values.empty()) {
     reader.feed(record.values);
     return source.settle();
   }
-  source.judge().state_total(analysis_.read.total_steps ? analysis_.read.total_steps : record.total);
+  if (!analysis_.read.total_steps) source.judge().state_total(record.total);
   if (source.judge().loss_points() == 0) {
     reader.feed(fmt::format("step {}\n", *record.step));
   } else {
@@ -107,7 +115,7 @@ void ReadingSources::poll_probe(std::optional<Time> now) {
 bool ReadingSources::lacks_metrics() const {
   const bool is_lacking = found_metrics_ ? !has_found_metrics_ || judge().loss_points() == 0
                                          : !logs_ && (judge().loss_points() == 0 || &lead() == counted_.get());
-  return is_lacking && has_console_ && !owner_has_chosen_ && !logged_->judge().has_readings();
+  return is_lacking && has_console_ && !owner_names_source_ && !logged_->judge().has_readings();
 }
 
 void ReadingSources::take_metrics_file(const Path& file, Time run_started, Time now) {
@@ -137,6 +145,7 @@ void ReadingSources::go_live(SeriesWriter& writer, int attempt, Time now) {
 void ReadingSources::begin_attempt(int attempt, Time now) {
   for (SourceAnalysis* const source : {console_.get(), logged_.get(), counted_.get()})
     source->judge().begin_attempt(now);
+  if (writer_ != nullptr) merger_.write_until(*writer_, Time::max());
   if (probe_) probe_->begin_attempt(attempt);
   has_found_metrics_ = false;
   if (logs_) logs_->begin_attempt(now);
@@ -169,7 +178,7 @@ void ReadingSources::tick(Time now) {
   if (now >= next_poll_) {
     next_poll_ = now + poll_interval;
     poll_probe(now);
-    merger_.write_until(*writer_, now - Seconds{2});
+    merger_.write_until(*writer_, now - merge_delay);
     if (logs_ && logs_->poll(now)) {
       grew_at_ = now;
       console_->judge().note_progress_elsewhere();

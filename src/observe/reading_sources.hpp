@@ -82,7 +82,7 @@ class ReadingSources {
   std::unique_ptr<SourceAnalysis> counted_;  // The probe's own count of steps, and the loss of `backward`.
   TextReader logged_reader_{logged_->interpreter()};
   TextReader counted_reader_{counted_->interpreter()};
-  bool owner_has_chosen_;  // Where or what the loss is.
+  bool owner_names_source_;  // With --metrics or --pattern.
   std::optional<Path> found_metrics_;
   bool has_found_metrics_ = false;  // In this attempt.
 
@@ -98,6 +98,7 @@ class ReadingSources {
   bool marks_rewind_ = false;
   std::vector<EventScalar> scalars_;
   SeriesMerger merger_;
+  Time first_printed_ = Time::max();
 };
 
 }  // namespace trainsitter

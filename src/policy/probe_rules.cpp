@@ -130,13 +130,16 @@ class SaveOrderer {
     const std::string& path = probe_.order.path;
     if (probe_.order.id != attempt_.order->id || path.empty())
       return answer("", "its ranks did not all take the order");
-    for (const CheckpointReport& one :
-         run_.checkpoints ? run_.checkpoints->survey.current : std::vector<CheckpointReport>{}) {
-      const bool is_it =
-          one.path.ends_with(path.substr(path.rfind('/'))) && one.written >= *run_.requests.saves - Seconds{60};
-      if (is_it && one.is_bad()) return answer("", printable(fmt::format("{} is bad: {}", path, one.reason)));
-      if (is_it && one.is_sound()) return answer(path, "");
-    }
+    if (!run_.checkpoints || run_.checkpoints->survey.time < probe_.order.answered) return;
+    const std::vector<CheckpointReport>& recent = run_.checkpoints->recent;
+    const auto saved = std::ranges::find_if(
+        recent, [&](const CheckpointReport& one) { return one.path.ends_with(path.substr(path.rfind('/'))); });
+    if (saved != recent.end() && saved->is_sound()) return answer(path, "");
+    if (saved != recent.end() && saved->is_bad())
+      return answer("", printable(fmt::format("{} is bad: {}", path, saved->reason)));
+    // A look may have begun before the answer, and the next comes within this time.
+    if (run_.checkpoints->survey.time > probe_.order.answered + Seconds{600})
+      answer("", printable(path) + " is not among its checkpoints");
   }
 
   Decision& decision_;
@@ -155,7 +158,7 @@ std::string advice_on_resuming(const ProbeFacts& probe) {
 }
 
 void consider_probe(Decision& decision, const Situation& situation) {
-  if (!situation.run.probe.loop_began) return;
+  if (!situation.run.probe.loop_began && !situation.run.requests.saves) return;
   introduce(decision, situation);
   SaveOrderer{decision, situation}.run();
 }

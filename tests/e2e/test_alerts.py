@@ -45,7 +45,7 @@ def test_each_service_gets_the_jobs_text_as_text(work, server):
     assert json.loads(server.last("/json"))["alerts"][-1]["kind"] == "end"
     kinds = [alert["kind"] for line in work.read("alerts").splitlines() for alert in json.loads(line)["alerts"]]
     assert (kinds, (work.path / "pwned").exists()) == (["non_finite", "end"], False)
-    stored = b"".join(path.read_bytes() for path in (work.path / "runs/job_1").iterdir())
+    stored = b"".join(path.read_bytes() for path in (work.path / "runs/job_1").rglob("*") if path.is_file())
     assert server.url.encode() not in stored + done.stderr
 
 

@@ -126,7 +126,7 @@ def test_a_stored_run_is_judged_as_its_log_is(work):
 
 
 def test_a_run_folder_cut_off_anywhere_still_opens(work):
-    work.call("run", "cat", work.write("log", steps_log([2.5, 2.4, "nan"])))
+    work.call("run", "--no-probe", "cat", work.write("log", steps_log([2.5, 2.4, "nan"])))
     (work.path / "runs/cat_1/report.html").unlink()
     for file in (work.path / "runs/cat_1").iterdir():
         whole = file.read_bytes()

@@ -44,7 +44,12 @@ def test_an_installed_program_gives_the_job_only_the_documented_variables(work, 
     work.env["LD_LIBRARY_PATH"] = str(work.path)
     alone = set(printed(work, "env", "-0").split("\0"))
     watched = set(printed(work, installed / "bin/trainsitter", "run", "--", "env", "-0").split("\0"))
-    assert {entry.partition("=")[0] for entry in alone ^ watched} == {"PYTHONUNBUFFERED", "TRAINSITTER_RUN_DIR"}
+    assert {entry.partition("=")[0] for entry in alone ^ watched} == {
+        "PYTHONUNBUFFERED",
+        "PYTHONPATH",
+        "TRAINSITTER_ATTEMPT",
+        "TRAINSITTER_RUN_DIR",
+    }
 
 
 def test_the_package_prefers_the_program_that_was_installed_with_it(work, installed):

@@ -23,7 +23,7 @@ def scalars(work):
 
 
 def test_a_silent_job_has_progress_and_can_be_profiled(work):
-    run = work.start("run", "--probe", "--", *work.script(UNTIL_TOLD))
+    run = work.start("run", "--", *work.script(UNTIL_TOLD))
     wait_for(lambda: work.record()["progress"]["step"])
     trace = work.json("profile", "job", "--profile-steps", "4", "--stacks")["traces"][0]
     assert (trace["steps"], trace["flops"], trace["peak_cpu_bytes"] > 0) == (4, 4 * 2 * 2 * 8 * 10 * 4, True)
@@ -60,7 +60,7 @@ def test_a_schedule_of_epochs_follows_the_log(work):
 
 def test_every_rank_is_profiled(work):
     job = work.script("    import torch; torch.distributed.init_process_group('gloo')" + UNTIL_TOLD)
-    work.start("run", "--probe", "--", *TORCHRUN, job[1])
+    work.start("run", "--", *TORCHRUN, job[1])
     wait_for(lambda: work.record()["progress"]["step"])
     assert [trace["rank"] for trace in work.json("profile", "job")["traces"]] == [0, 1]
 
@@ -84,7 +84,7 @@ def test_it_yields_to_the_jobs_own_profiler(work):
 
 
 def test_a_profile_that_cannot_be_saved_does_not_reach_the_job(work):
-    run = work.start("run", "--probe", "--", *work.script(UNTIL_TOLD))
+    run = work.start("run", "--", *work.script(UNTIL_TOLD))
     wait_for(lambda: work.record()["progress"]["step"])
     work.write("runs/job_1/traces", "a file in the folder's place")
     assert b"the job took no profile" in work.call("profile", "job").stderr
@@ -95,12 +95,12 @@ def test_a_profile_that_cannot_be_saved_does_not_reach_the_job(work):
 def test_it_chains_and_leaves_other_jobs_alone(work):
     work.write("site/sitecustomize.py", "print('theirs')")
     work.env["PYTHONPATH"] = os.fspath(work.path / "site")
-    done = work.call("run", "--probe", "--", PYTHON, "-c", "import sys; print('torch' in sys.modules)")
-    assert (done.stdout, b"--probe saw no step" in done.stderr) == (b"theirs\nFalse\n", True)
+    done = work.call("run", "--", PYTHON, "-c", "import sys; print('torch' in sys.modules)")
+    assert done.stdout == b"theirs\nFalse\n"
 
 
-@pytest.mark.parametrize(("source", "words"), [("wait_for('end')", "--probe"), ("", "not running")])
+@pytest.mark.parametrize(("source", "words"), [("wait_for('end')", "without the probe"), ("", "not running")])
 def test_a_run_that_cannot_be_profiled_says_why(work, source, words):
-    run = work.start("run", "--", *work.script(source))
+    run = work.start("run", "--no-probe", "--", *work.script(source))
     assert work.record() if source else run.wait() == 0
     assert words in work.call("profile", "job").stderr.decode()

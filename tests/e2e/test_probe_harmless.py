@@ -16,6 +16,8 @@ SCENARIOS = [
     "forks",
     "failed_save",
     "compiled_model",
+    "compiled_optimizer",
+    "compiled_step",
     "trainer",
     "lightning",
     "keras",
@@ -61,7 +63,7 @@ def test_a_job_sees_no_difference(work, subtests):
         assert "in lightning" in probed.read("runs/job_1/hook/stacks.txt")
 
 
-@pytest.mark.parametrize("way", ["plain", "summary_writer", "keras"])
+@pytest.mark.parametrize("way", ["plain", "scaled", "compiled", "summary_writer", "keras"])
 def test_a_nan_is_found_in_a_silent_job(work, way):
     work.start(*RUN, "--", PYTHON, str(JOBS / "silent_nan.py"), way)
     wait_for(lambda: len(losses(work)) >= 12 and work.record()["progress"]["step"])

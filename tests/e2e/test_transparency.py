@@ -64,12 +64,15 @@ def test_merged_streams_keep_their_order(work):
     assert work.read("out") == work.read("runs/job_1/output.log") == "".join(f"{n}\n" for n in range(2000))
 
 
-def test_the_job_inherits_nothing_but_two_variables(work):
+def test_the_job_inherits_nothing_but_our_variables(work):
     command = ["sh", "-c", "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; env | sort"]
     alone = subprocess.run(command, cwd=work.path, env=work.env, capture_output=True).stdout.splitlines()
     watched = work.call("run", "--", *command).stdout.splitlines()
     added = {b"PYTHONUNBUFFERED=1", b"TRAINSITTER_RUN_DIR=%s/runs/sh_1" % bytes(work.path)}
-    assert set(watched) ^ set(alone) == added
+    of_probe = {b"PYTHONPATH=%s/runs/sh_1/hook" % bytes(work.path), b"TRAINSITTER_ATTEMPT=1"}
+    assert set(watched) ^ set(alone) == added | of_probe
+    unprobed = work.call("run", "--no-probe", "--", *command).stdout.replace(b"sh_2", b"sh_1").splitlines()
+    assert set(unprobed) ^ set(alone) == added
 
 
 def test_pythonunbuffered_is_left_as_the_user_set_it(work):

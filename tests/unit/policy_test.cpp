@@ -41,7 +41,7 @@ TEST(Policy, WhichFailuresAreRetried) {
       {"its steps are over", Cause::segfault, [](PretendRun& j) { j.run.training.loop_end = LoopEnd::announced; }, "finished its steps"},
       {"no restarts are left", Cause::network, [](PretendRun& j) { j.options.recovery.max_restarts = 0; }, "--max-restarts is 0"},
       {"its command is not known", Cause::network, [](PretendRun& j) { j.options.knows_command = false; }, "no --restart-command"},
-      {"NaN, with nothing to go back to", Cause::non_finite, [](PretendRun& j) { j.options.watches_checkpoints = false; }, "needs --checkpoints"},
+      {"NaN, with nothing to go back to", Cause::non_finite, [](PretendRun& j) { j.options.watches_checkpoints = false; }, "no checkpoint is known"},
   };
   // clang-format on
   for (const auto& c : cases) {

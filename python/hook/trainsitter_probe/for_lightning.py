@@ -18,6 +18,7 @@ from .patching import Adapter
 from .progress import progress
 
 NAME = "Lightning"
+HOOKS = {"on_train_start", "on_train_batch_end", "on_validation_batch_end", "on_validation_end"}
 
 
 def total_steps(trainer: Any) -> int | None:
@@ -85,7 +86,7 @@ class FitFollower:
         if hook == "on_train_batch_end":
             has_stepped = progress.step != trainer.global_step
             progress.step, progress.phase = trainer.global_step, "stepping"
-            if has_stepped and journal.rank == 0 and time.monotonic() >= self.due:
+            if has_stepped and journal.rank == 0 and (time.monotonic() >= self.due or progress.step == progress.total):
                 self.sample(trainer, arguments[0])
             return hook if has_stepped else None
         if hook == "on_validation_batch_end":
@@ -148,6 +149,6 @@ class FitFollower:
 
 def attach(module: Any, adapter: Adapter) -> None:
     follower = FitFollower("weights_only" in inspect.signature(module.Trainer.fit).parameters)
-    adapter.wrap(module.call, "_call_callback_hooks", follower.before_hooks, follower.after_hooks)
+    adapter.wrap(module.call, "_call_callback_hooks", follower.before_hooks, follower.after_hooks, HOOKS)
     adapter.wrap(module.Trainer, "save_checkpoint", follower.before_save, saves.end)
     wrap_loop(adapter, module.Trainer, "fit", follower.before_fit, follower.after_fit)

@@ -25,6 +25,20 @@ def steps_taken_by(optimizer: Any) -> int:
     return int(numbers_in({"step": step}).get("step", 1))
 
 
+def is_hook_traced() -> bool:
+    """Dynamo calls this itself as it traces. After `is_compiling` it would compile an empty frame without our hook."""
+    return sys._getframe(1).f_code.co_name != "after_step"
+
+
+is_hook_traced._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def begin_plain_loop(steps: int) -> None:
+    progress.step, progress.total = steps, None
+    progress.begin_stepping()
+    journal.tell("loop", framework="", ranks=journal.ranks, resume_args=saves.suggest_resume_args())
+
+
 class StepCounter:
     def __init__(self, adapter: Adapter, profiling: Profiling) -> None:
         self.adapter = adapter
@@ -41,7 +55,7 @@ class StepCounter:
 
     @Compiler.skip_with_callees
     def after_step(self, optimizer: Any, _arguments: object, _options: object) -> None:
-        if Compiler.is_tracing():
+        if is_hook_traced():
             return
         # The step has emptied the CPU's caches, so the usual case touches as few objects as it can.
         if self.leader() is optimizer and self.steps < self.only_counts_until:
@@ -74,9 +88,7 @@ class StepCounter:
         steps = max(self.steps, own_steps, 1) - 1
         self.pid = os.getpid()
         if not progress.framework and (progress.thread is None or progress.phase == "done"):
-            progress.step, progress.total = steps, None
-            progress.begin_stepping()
-            journal.tell("loop", framework="", ranks=journal.ranks, resume_args=saves.suggest_resume_args())
+            begin_plain_loop(steps)
         return steps
 
     def keep_in_touch(self) -> None:
@@ -106,10 +118,17 @@ class LossSampler:
     def __init__(self) -> None:
         self.due = 0.0
         self.skipped_step = -1
+        self.updates = 0
         self.unscaled: Any = None
 
     def before_scale(self, _scaler: Any, outputs: Any) -> None:
         self.unscaled = outputs.detach() if hasattr(outputs, "detach") else False
+
+    def before_update(self, _scaler: Any, *_arguments: Any, **_options: Any) -> None:
+        """A scaler skips the optimizer's step on a NaN, so the count of steps stands still just when it matters."""
+        self.updates += 1
+        if progress.thread is None:
+            begin_plain_loop(0)
 
     def before_backward(self, outputs: Any, *_arguments: Any, **_options: Any) -> None:
         progress.beats += 1
@@ -120,8 +139,8 @@ class LossSampler:
             self.due = time.monotonic() + (progress.thread is not None)
             return
         # Only the first pass of a step is the same quantity each time.
-        if self.skipped_step < 0 or self.skipped_step == progress.step:
-            self.skipped_step = progress.step
+        if self.skipped_step < 0 or self.skipped_step == progress.step + self.updates:
+            self.skipped_step = progress.step + self.updates
             return
         if sys._getframe(3).f_code.co_name != "backward":
             return
@@ -146,7 +165,9 @@ def attach(torch: Any, adapter: Adapter) -> None:
     sampler = LossSampler()
     # It returns before the pass begins, so no frame of ours is in the stack meanwhile.
     adapter.wrap(torch.autograd, "_make_grads", sampler.before_backward)
-    adapter.wrap(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, "scale", sampler.before_scale)
+    scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
+    adapter.wrap(scaler, "scale", sampler.before_scale)
+    adapter.wrap(scaler, "update", sampler.before_update)
 
     def before_replay(_graph: Any) -> None:
         progress.beats += 1

@@ -15,6 +15,7 @@ from .patching import Adapter
 from .progress import progress
 
 NAME = "Transformers' Trainer"
+EVENTS = {"on_train_begin", "on_step_end", "on_prediction_step", "on_evaluate", "on_log", "on_save"}
 
 
 class TrainerFollower:
@@ -83,6 +84,6 @@ class TrainerFollower:
 
 def attach(module: Any, adapter: Adapter) -> None:
     follower = TrainerFollower()
-    adapter.wrap(module.CallbackHandler, "call_event", follower.before_event, follower.after_event)
+    adapter.wrap(module.CallbackHandler, "call_event", follower.before_event, follower.after_event, EVENTS)
     adapter.wrap(module.Trainer, "_save_checkpoint", follower.before_save, saves.end)
     wrap_loop(adapter, module.Trainer, "train", follower.before_train, follower.after_train)

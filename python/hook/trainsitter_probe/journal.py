@@ -125,12 +125,8 @@ class Journal:
         facts = self.take_values() + [self.facts.popleft() for _ in range(len(self.facts))]
         if not facts:
             return
-        now = time.monotonic()
-        lines = []
-        for fact in sorted(facts, key=lambda fact: fact["time"]):
-            # An age holds on a machine with another clock too.
-            fact.update(age=round(now - fact.pop("time"), 4), rank=self.rank)
-            lines.append(json.dumps(fact, separators=(",", ":")) + "\n")
+        facts.sort(key=lambda fact: fact["time"])
+        lines = [json.dumps({**fact, "rank": self.rank}, separators=(",", ":")) + "\n" for fact in facts]
         with open(self.file, "a") as file:
             file.write("".join(lines))
 

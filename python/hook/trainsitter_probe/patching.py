@@ -68,17 +68,22 @@ class Adapter:
         name: str,
         before: Callable[..., Any] | None = None,
         after: Callable[[Any, bool], None] | None = None,
+        events: set[str] | None = None,
     ) -> Any:
-        """`before` gets the call's arguments. `after` gets what that returned, and whether the call succeeded."""
+        """`before` gets the call's arguments. `after` gets what that returned, and whether the call succeeded.
+
+        With `events`, only calls whose second argument is one of those are heeded.
+        """
         original = getattr(owner, name)
         attempt = Compiler.skip_with_callees(Adapter.attempt)
 
         @functools.wraps(original)
         @Compiler.skip
         def wrapper(*arguments: Any, **options: Any) -> Any:
-            if Compiler.is_tracing():
+            if events is None and Compiler.is_tracing():
                 return original(*arguments, **options)
-            kept = attempt(self, before, *arguments, **options) if before else None
+            is_heeded = events is None or (len(arguments) > 1 and arguments[1] in events)
+            kept = attempt(self, before, *arguments, **options) if is_heeded and before else None
             has_succeeded = False
             try:
                 result = original(*arguments, **options)
@@ -88,7 +93,7 @@ class Adapter:
                 leave_out_our_frame(error)
                 raise
             finally:
-                if after:
+                if is_heeded and after:
                     attempt(self, after, kept, has_succeeded)
 
         setattr(owner, name, wrapper)
