@@ -5,6 +5,6 @@
 first_node=$(scontrol show hostnames | head -n 1)
 
 # With exec, Slurm's signals go to trainsitter and not to this shell.
-exec trainsitter run --auto-restart --requeue --checkpoints out --resume-args '--resume {checkpoint}' -- \
+exec trainsitter run --auto-restart --requeue -- \
   srun --label trainsitter node -- \
   torchrun --nnodes "$SLURM_NNODES" --nproc-per-node gpu --rdzv-backend c10d --rdzv-endpoint "$first_node" train.py

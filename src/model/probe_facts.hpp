@@ -33,13 +33,12 @@ struct ProbeFacts {
   std::optional<Time> loop_began;
   std::string framework;  // Empty for a plain loop.
   std::string folder;     // Where the framework saves.
-  std::string resumed_from;
   bool can_save = false;  // Every rank is in a loop that takes orders.
   bool handles_sigterm = false;
   bool handles_warning = false;
-  bool is_earlier_stage = false;  // The checkpoint that it was given is of a loop that is still to come.
-  bool is_handed = false;         // The probe gives it its checkpoint.
-  std::string pause;              // A phase of some rank's that explains a silence.
+  bool is_resuming = false;  // A loop has been resumed, or the checkpoint is of one that was still to come.
+  bool is_handed = false;    // The probe gives it its checkpoint.
+  std::string pause;         // A phase of some rank's that explains a silence.
 
   std::string last_save;
   std::optional<Time> last_save_ended;

@@ -155,8 +155,7 @@ void ProbeReader::take_loop(const Json& fact, Process& process, Time time) {
   facts_.loop_began = time;
   facts_.framework = text_member(fact, "framework");
   facts_.folder = text_member(fact, "folder");
-  facts_.resumed_from = text_member(fact, "resumed_from");
-  facts_.is_earlier_stage = is_set(fact, "is_earlier_stage");
+  facts_.is_resuming |= is_set(fact, "is_resuming");
   facts_.is_handed = is_set(fact, "is_handed");
   facts_.resume_args = text_member(fact, "resume_args");
 }

@@ -63,8 +63,7 @@ std::optional<std::string> evidence_of_starting_over(const PolicyState& state, c
     return fmt::format("it was about to save {}, and had not read {}", run.probe.starts_over_at,
                        printable(given->path));
   // The probe's count may begin anew in a job that has resumed.
-  if (!training.first || training.counted_by_probe || run.probe.is_earlier_stage || !run.probe.resumed_from.empty())
-    return std::nullopt;
+  if (!training.first || training.counted_by_probe || run.probe.is_resuming) return std::nullopt;
   const auto save =
       std::ranges::find_if(state.saves, [&](const Save& one) { return is_same_time(one.written, given->written); });
   if (save == state.saves.end() || !starts_over(*training.first, *save)) return std::nullopt;

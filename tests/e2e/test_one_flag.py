@@ -63,6 +63,13 @@ def test_a_checkpoint_goes_back_to_the_loop_that_wrote_it(work, framework):
     assert work.read("weights") == undisturbed(work, [PYTHON, JOB, framework])
 
 
+def test_a_job_that_dies_early_in_its_second_loop_has_not_finished(work):
+    work.env |= {"STAGES": "ab", "STEPS": "20", "FAULTS": "kill@b:9"}
+    done = work.call(*RUN, PYTHON, JOB, "trainer")
+    assert causes(work) == ["killed", None], done.stderr
+    assert steps(work)[29:] == [f"b:{n}" for n in range(1, 21)]
+
+
 @pytest.mark.parametrize(
     ("launcher", "reaches_all"),
     [

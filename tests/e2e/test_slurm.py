@@ -29,9 +29,9 @@ class Cluster:
     def call(self, *words, env=os.environ, cwd=None):
         return subprocess.check_output([SCRIPT, "exec", *words], env={**env, **self.env}, cwd=cwd, text=True).strip()
 
-    def submit(self, work, options, task, *sbatch, sampled=True):
+    def submit(self, work, options, task, *sbatch, sampled=True, run=RECOVERS):
         node = [PROGRAM, "node", "--"] if sampled else []
-        command = [PROGRAM, *RECOVERS, *options, "--", "srun", "--label", *node, "sh", "-c", task + ' "$@"', "task"]
+        command = [PROGRAM, *run, *options, "--", "srun", "--label", *node, "sh", "-c", task + ' "$@"', "task"]
         work.write("job.sh", f"#!/bin/sh\nexec {shlex.join(command)}\n")
         words = ["sbatch", "--parsable", "--nodes=2", "--output=log", "--open-mode=append", *sbatch, "job.sh"]
         return self.call(*words, env=work.env | {"GLOO_SOCKET_IFNAME": "lo"}, cwd=work.path)
@@ -108,6 +108,20 @@ def test_a_run_that_outlasts_its_time_limit_is_requeued_and_finishes(work, clust
     assert (set(causes(work)), verdict["run"]["time"]["queued_seconds"] > 0) == ({"preempted", None}, True)
     assert "deadline" in [finding["kind"] for finding in verdict["findings"]]
     assert ("saving on a signal" in work.read("log"), steps_of(work)) == (True, list(range(1, 61)))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("warning", [["--signal=B:USR1@15"], []])
+def test_an_unedited_trainer_saves_at_its_time_limit_and_loses_no_step(work, cluster, warning):
+    work.env |= {"STEPS": "400", "SAVE_STEPS": "1000", "PACE": "0.25"}
+    task = f"exec {TWO_RANKS} {ROOT}/tests/e2e/jobs/framework_job.py trainer"
+    run = ["run", "--name", "job", "--auto-restart", "--requeue"]
+    job = cluster.submit(work, [], task, "--time=1", "--requeue", *warning, run=run)
+    wait_for(lambda: cluster.field(job, "Restarts") != "0", every=1)
+    work.write("hurry", "")
+    assert cluster.end_of(job) == "COMPLETED", work.read("log")
+    assert causes(work) == ["preempted", None], work.read("log")
+    assert work.read("steps").split() == [f"a:{step}" for step in range(1, 401)], work.read("log")
 
 
 @pytest.mark.long

@@ -63,7 +63,7 @@ class FitFollower:
         self.loop = Loop(NAME, trainer)
         given = self.loop.stage.checkpoint_in_place_of(saves.local_path(arguments.get("ckpt_path")))
         if given and is_resumable(given):
-            arguments["ckpt_path"] = self.loop.resumed_from = given
+            arguments["ckpt_path"] = given
             # Its own hyperparameters may be objects that torch.load refuses by default.
             if self.takes_weights_only and self.loop.stage.is_own and arguments.get("weights_only") is None:
                 arguments["weights_only"] = False

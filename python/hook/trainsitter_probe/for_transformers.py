@@ -33,7 +33,7 @@ class TrainerFollower:
             own = sys.modules["transformers.trainer_utils"].get_last_checkpoint(trainer.args.output_dir)
         given = self.loop.stage.checkpoint_in_place_of(saves.local_path(own))
         if given and os.path.isfile(os.path.join(given, "trainer_state.json")):
-            arguments["resume_from_checkpoint"] = self.loop.resumed_from = given
+            arguments["resume_from_checkpoint"] = given
 
     def after_train(self, trainer: Any, has_succeeded: bool) -> None:
         if self.loop is not None and self.loop.trainer is trainer:

@@ -23,7 +23,6 @@ class Loop:
         self.trainer = trainer
         self.stage = Stage(framework)
         self.demand: SavesOnDemand | None = None
-        self.resumed_from: str | None = None
 
     def begin(self, step: int, total: int | None, folder: str | None, has_own_handler: bool) -> None:
         """Without a local `folder` it cannot be asked to save."""
@@ -37,9 +36,8 @@ class Loop:
             folder=folder,
             own_handler=has_own_handler,
             handles_warning=any(callable(signal.getsignal(number)) for number in (signal.SIGUSR1, signal.SIGUSR2)),
-            resumed_from=self.resumed_from,
             is_handed=bool(SETTINGS.get("hands_over")),
-            is_earlier_stage=bool(GIVEN) and step == 0 and self.stage.precedes_given(),
+            is_resuming=step > 0 or (bool(GIVEN) and self.stage.precedes_given()),
         )
         self.demand = SavesOnDemand(has_own_handler) if folder else None
 

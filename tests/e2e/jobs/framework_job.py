@@ -23,7 +23,7 @@ def take_step(stage, step):
     if IS_FIRST:
         with open("steps", "a") as file:
             file.write(f"{stage}:{step}\n")
-    if f"kill@{stage}:{step}" in os.environ.get("FAULTS", "") and not Path("killed").exists():
+    if f"kill@{stage}:{step}" in os.environ.get("FAULTS", "").split() and not Path("killed").exists():
         Path("killed").touch()
         os.kill(os.getpid(), signal.SIGKILL)
 
