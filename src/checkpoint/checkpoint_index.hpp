@@ -70,6 +70,10 @@ class CheckpointIndex {
   // A process that has a file in it open for writing.
   std::optional<int> writer_of(CheckpointPlace place) const;
 
+  // A run has seen it written, so no copying has changed its time.
+  bool has_true_time(CheckpointPlace place) const {
+    return standing(place) == Standing::own && (is_shallow() || options_.of_new_ones == Standing::foreign);
+  }
   Standing standing(CheckpointPlace place) const { return entry(place).standing; }
   void set_standing(CheckpointPlace place, Standing standing) { series_[place.series][place.at].standing = standing; }
 

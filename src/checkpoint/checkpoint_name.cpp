@@ -104,6 +104,30 @@ bool counts_epochs_done(const NumberInName& number) {
   return is_one_of(number.word, {"epoch", "ep"}) && number.is_whole();
 }
 
+// Numbers that tell runs apart, such as a seed, stay in the series' name.
+void name_series(CheckpointName& parsed, std::string_view blanked, const std::vector<NumberInName>& numbers,
+                 std::vector<NumberInName>::const_iterator step) {
+  auto number = numbers.begin();
+  for (const char c : blanked) {
+    if (c != '\n') {
+      parsed.series += c;
+      continue;
+    }
+    const bool is_metric = !number->is_whole() && number > step && number->word != "lr";
+    if (is_metric)
+      parsed.metrics.emplace_back(number->word, (number->negative ? -1 : 1) * parse_real(number->digits).value_or(0));
+    const bool is_rank = number != step && is_one_of(number->word, {"rank", "shard"});
+    parsed.of_one_rank |= is_rank;
+    const bool is_epoch = number != step && counts_epochs_done(*number);
+    if (is_epoch) parsed.epoch = parse_integer(number->digits).value_or(0);
+    parsed.series += is_metric || is_rank || number == step || is_epoch || (number->word == "v" && number > step)
+                         ? "#"
+                         : number->digits;
+    ++number;
+  }
+  if (parsed.series.ends_with("-v#")) parsed.series.resize(parsed.series.size() - 3);
+}
+
 bool take_temporary_marks(std::string_view& name) {
   const std::size_t size = name.size();
   name = name.substr(0, name.find(".orbax-checkpoint-tmp"));
@@ -155,26 +179,7 @@ std::optional<CheckpointName> parse_checkpoint_name(std::string_view name, bool 
   parsed.says_what_it_is &= !is_one_of(extension, {".zip", ".tar"});
   parsed.only_digits = step->digits.size() == stem.size();
 
-  // Numbers that tell runs apart, such as a seed, stay in the series' name.
-  auto number = numbers.begin();
-  for (const char c : blanked) {
-    if (c != '\n') {
-      parsed.series += c;
-      continue;
-    }
-    const bool is_metric = !number->is_whole() && number > step && number->word != "lr";
-    if (is_metric)
-      parsed.metrics.emplace_back(number->word, (number->negative ? -1 : 1) * parse_real(number->digits).value_or(0));
-    const bool is_rank = number != step && is_one_of(number->word, {"rank", "shard"});
-    parsed.of_one_rank |= is_rank;
-    const bool is_epoch = number != step && counts_epochs_done(*number);
-    if (is_epoch) parsed.epoch = parse_integer(number->digits).value_or(0);
-    parsed.series += is_metric || is_rank || number == step || is_epoch || (number->word == "v" && number > step)
-                         ? "#"
-                         : number->digits;
-    ++number;
-  }
-  if (parsed.series.ends_with("-v#")) parsed.series.resize(parsed.series.size() - 3);
+  name_series(parsed, blanked, numbers, step);
   parsed.series += extension;
   return parsed;
 }

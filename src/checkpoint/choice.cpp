@@ -35,8 +35,9 @@ std::vector<Time> latest_before_each(const CheckpointIndex& index, std::span<con
 }
 
 // Some jobs write to a few slots in turn, and then the counters in them settle it.
-Seconds margin_for(const Checkpoint& checkpoint) {
-  return checkpoint.name && checkpoint.name->step < 10 ? Seconds{0} : clearly_later;
+Seconds margin_for(const CheckpointIndex& index, CheckpointPlace place) {
+  const std::optional<CheckpointName>& name = index.at(place).name;
+  return index.has_true_time(place) || (name && name->step < 10) ? Seconds{0} : clearly_later;
 }
 
 // A checkpoint was left by an earlier run that got further if a good one with a lower step was written clearly later.
@@ -45,9 +46,9 @@ std::optional<CheckpointPlace> later_and_lower(const CheckpointIndex& index, std
                                                CheckpointPlace place) {
   const auto found = std::ranges::find_if(lower | std::views::reverse, [&](CheckpointPlace other) {
     const Seconds later = index.at(other).written - index.at(place).written;
-    const bool is_further =
-        later > margin_for(index.at(place)) &&
-        (later > clearly_later || index.examined(other).facts.counters > index.examined(place).facts.counters);
+    const bool is_further = later > margin_for(index, place) &&
+                            (later > clearly_later || index.has_true_time(place) ||
+                             index.examined(other).facts.counters > index.examined(place).facts.counters);
     return is_further && index.report(other).good;
   });
   return found.base() == lower.begin() ? std::nullopt : std::optional{*found};
@@ -58,7 +59,7 @@ std::optional<CheckpointPlace> newest_in_series(CheckpointIndex& index, std::siz
   const std::vector<CheckpointPlace> places = index.places_in(series);
   const std::vector<Time> latest_before = latest_before_each(index, places);
   const auto is_left_over = [&](std::size_t at) {
-    if (latest_before[at] <= index.at(places[at]).written + margin_for(index.at(places[at]))) return false;
+    if (latest_before[at] <= index.at(places[at]).written + margin_for(index, places[at])) return false;
     // The checkpoint that makes others leftovers must itself be sound.
     while (const auto witness = later_and_lower(index, std::span{places}.first(at), places[at])) {
       index.verify(*witness, inspection);
@@ -129,7 +130,8 @@ std::vector<std::size_t> series_of_top_purpose(const CheckpointIndex& index) {
   // What belongs with weights is nothing without them.
   std::erase_if(top, [&](std::size_t series) {
     const Checkpoint& first = index.at({series, 0});
-    if (first.is_folder) return by_purpose.rbegin()->first == Purpose::unknown;
+    if (by_purpose.rbegin()->first == Purpose::unknown && (first.is_folder || index.is_shallow())) return true;
+    if (first.is_folder) return false;
     return is_companion(first.filename()) && !holds_lately(index, series, &Facts::has_parameters);
   });
   return top;
@@ -147,6 +149,8 @@ Purpose purpose_of(const CheckpointIndex& index, std::size_t series) {
       std::ranges::all_of(std::views::iota(std::size_t{0}, index.size_of(series)) | std::views::reverse, lacks_weights))
     return Purpose::unknown;
   if (last.is_folder || holds_lately(index, series, &Facts::has_parameters)) return Purpose::resuming;
+  // Where nobody has named the folder, a name is not enough for a file that shows what it holds.
+  if (index.is_shallow() && !has_optimizer && holds_lately(index, series, &Facts::has_index)) return Purpose::unknown;
   // "graph_7.pt" may be one of a data set, unless it holds what a model does.
   const bool says_so = last.name ? last.name->says_what_it_is : names_checkpoint(last.filename());
   return (says_so || has_optimizer) && !is_companion(last.filename()) ? Purpose::resuming : Purpose::unknown;
@@ -199,7 +203,7 @@ CheckpointSurvey survey_of(const CheckpointIndex& index, const std::optional<Che
   const std::vector<Time> latest_before = latest_before_each(index, places);
   std::vector<CheckpointPlace> current;
   for (std::size_t at = places.size(); at-- > 0 && current.size() < most;) {
-    const bool may_be_left = latest_before[at] > index.at(places[at]).written + margin_for(index.at(places[at]));
+    const bool may_be_left = latest_before[at] > index.at(places[at]).written + margin_for(index, places[at]);
     if (!may_be_left || !later_and_lower(index, std::span{places}.first(at), places[at])) current.push_back(places[at]);
   }
   std::ranges::reverse(current);

@@ -48,6 +48,7 @@ struct Facts {
   bool has_scanned_weights = false;
   bool has_optimizer = false;
   bool has_parameters = false;  // Tensors that are named as a model's are.
+  bool has_index = false;       // A pickle of torch.save's, which names what it holds.
   bool is_of_unknown_format = false;
   bool is_committed = false;             // Its framework's marker or tracker says that the save is over.
   std::size_t tensor_names = 0;          // A hash, the same for every save of one model.

@@ -50,7 +50,7 @@ Result<Spare> make_in(const Path& storage, const Checkpoint& checkpoint, const S
   std::string folder = std::filesystem::absolute(storage, ignored) / ".spare-XXXXXX";
   std::filesystem::create_directories(storage, ignored);
   if (::mkdtemp(folder.data()) == nullptr) return fail_system("create", "a folder in " + storage.native());
-  const Spare spare{folder, std::filesystem::absolute(checkpoint.path, ignored).lexically_normal()};
+  Spare spare{folder, std::filesystem::absolute(checkpoint.path, ignored).lexically_normal()};
   Result<> made;
   for (const CheckpointFile& file : checkpoint.files) {
     if (made)

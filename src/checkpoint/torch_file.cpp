@@ -66,6 +66,7 @@ class ZipCheck {
         return whole;
     }
     if (walk_pickle(bytes, index_)) {
+      facts_.has_index = true;
       storage_prefix_ = pickle->name.substr(0, pickle->name.size() - 4) + "/";
     } else {
       facts_.remark("its index is too large or too unusual to read, so its weights were not scanned for NaN");

@@ -82,7 +82,7 @@ void TorchIndex::on_item(const PickleValue& key, const PickleValue& value, std::
   if (key.kind != PickleValue::Kind::text) return;
   facts_.has_optimizer |= key.text == "param_groups" || key.text == "exp_avg";
   facts_.has_parameters |= key.text.ends_with("weight") || key.text.ends_with("bias") ||
-                           key.text.contains("state_dict") || key.text == "model";
+                           key.text.contains("state_dict") || key.text == "model" || key.text == "_metadata";
   if (value.kind == PickleValue::Kind::integer) take_number(key.text, value.integer);
   if (key.text.ends_with("weight")) facts_.tensor_names += StringHash{}(key.text);
   if (key.text == "best_model_path" && !value.text.empty() && facts_.best_names.size() < 16) {

@@ -1,6 +1,7 @@
 #include "control/job_sources.hpp"
 
 #include <isa-l/crc.h>
+#include <re2/re2.h>
 
 #include "base/text.hpp"
 #include "store/probe_files.hpp"
@@ -32,6 +33,18 @@ void add_configurations(const Path& folder, int levels, SourceSums& sums) {
   }
 }
 
+// A configuration may build on another, and a script may open one by name.
+void add_mentioned(const Path& file, SourceSums& sums) {
+  static const RE2 name{R"(([\w./-]+\.(?:ya?ml|toml|gin)|[\w./-]*(?:config|settings|params)[\w-]*\.json))"};
+  const std::string text = read_file(file).value_or("");
+  re2::StringPiece rest{text};
+  for (std::string found; RE2::FindAndConsume(&rest, name, &found);) {
+    for (const Path& path : {file.parent_path() / found, Path{found}}) {
+      if (const auto sum = sum_of(path)) sums[real_path(path)] = *sum;
+    }
+  }
+}
+
 }  // namespace
 
 SourceSums sum_sources(const std::vector<std::string>& command) {
@@ -44,6 +57,7 @@ SourceSums sum_sources(const std::vector<std::string>& command) {
       if (!is_settings && !is_one_of(path.extension().native(), {".py", ".sh", ".jl", ".R"})) continue;
       const auto sum = sum_of(path);
       if (sum) sums[real_path(path)] = *sum;
+      if (sum) add_mentioned(path, sums);
       names_configuration |= sum && is_settings;
     }
   }

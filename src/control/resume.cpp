@@ -153,7 +153,8 @@ class Chooser {
 
   void choose() {
     chosen_ = choose_checkpoint(index_, inspection_, [this](const auto& one) { return accepts(one); });
-    if (chosen_ && half_save_.empty() && !(half_save_ = find_half_save(index_, *chosen_)).empty())
+    if (chosen_ && half_save_.empty()) half_save_ = find_half_save(index_, *chosen_);
+    if (chosen_ && contains(half_save_, index_.at(*chosen_).path))
       chosen_ = choose_checkpoint(index_, inspection_, [this](const auto& one) { return accepts(one); });
     resume_.checkpoint = chosen_.transform([&](CheckpointPlace place) { return index_.report(place); });
     const auto is_better = [&](const std::optional<CheckpointReport>& other) {

@@ -10,8 +10,9 @@ namespace {
 
 PolicyOptions policy_options(const SupervisorOptions& options) {
   const CheckpointOptions& checkpoints = options.observer.checkpoints;
-  return {options.recovery, checkpoints.folder.has_value(), checkpoints.auto_cleanup, checkpoints.cleanup_percent,
-          options.knows_command};
+  return {options.recovery,         checkpoints.folder.has_value(),
+          checkpoints.auto_cleanup, checkpoints.cleanup_percent,
+          options.knows_command,    !checkpoints.folder};
 }
 
 }  // namespace

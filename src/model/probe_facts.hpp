@@ -40,6 +40,7 @@ struct ProbeFacts {
   bool is_handed = false;    // The probe gives it its checkpoint.
   std::string pause;         // A phase of some rank's that explains a silence.
 
+  bool sees_saves = false;  // In any attempt.
   std::string last_save;
   std::optional<Time> last_save_ended;
   Seconds longest_save{0};

@@ -74,7 +74,9 @@ bool CheckpointFollower::find_places(const Situation& situation) {
   }
   real_paths_ = std::move(real_paths);
   index_.note_saves(saves_ = std::move(saves));
-  if (index_.is_shallow() && saves_.empty()) search(situation.witnesses);
+  // It may save to a scratch folder, and move that elsewhere.
+  const auto is_there = [](const auto& save) { return save.second.is_open || is_present(save.first); };
+  if (index_.is_shallow() && std::none_of(saves_.rbegin(), saves_.rend(), is_there)) search(situation.witnesses);
   if (index_.knows_a_place() && !provenance_) take_up_records();
   return index_.knows_a_place();
 }

@@ -135,7 +135,9 @@ void ProbeReader::take(const Json& fact, Process& process, Time time) {
     facts_.resume_args = text_member(fact, "resume_args");
   } else if (kind == "exception" && !exception_) {
     exception_.emplace(exact(fact, "text"), process.rank);
-  } else if (kind == "aside" && set_aside_.insert(text_member(fact, "library")).second) {
+  } else if (kind == "remark" && process.rank == 0 && remarks_.insert(exact(fact, "text")).second) {
+    notes_.push_back({"trouble", printable(exact(fact, "text"), 1000)});
+  } else if (kind == "aside" && remarks_.insert(text_member(fact, "library")).second) {
     notes_.push_back(
         {"trouble", fmt::format("the probe does not understand this version of {}, and leaves it alone ({})",
                                 text_member(fact, "library"), text_member(fact, "why"))});
@@ -212,6 +214,7 @@ void ProbeReader::take_reply(const Json& fact, const Process& process) {
 
 ProbeFacts ProbeReader::facts() const {
   ProbeFacts facts = facts_;
+  facts.sees_saves = !saves_.empty();
   std::size_t ready = 0;
   for (const auto& [name, process] : processes_) {
     ready += process.takes_orders ? 1 : 0;

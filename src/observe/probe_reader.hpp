@@ -79,7 +79,7 @@ class ProbeReader {
   std::vector<std::string> save_order_;
   std::map<std::string, std::size_t> saves_awaited_;  // How many ranks have yet to end each of a framework's.
   std::optional<std::pair<std::string, int>> exception_;
-  std::set<std::string> set_aside_;
+  std::set<std::string> remarks_;  // Each is made once.
   std::vector<Note> notes_;
 };
 

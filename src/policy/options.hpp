@@ -33,7 +33,8 @@ struct PolicyOptions {
   bool watches_checkpoints = false;
   bool prunes = false;
   std::optional<double> prunes_at_percent;
-  bool knows_command = true;  // Without it a job can be stopped, and not started again.
+  bool knows_command = true;       // Without it a job can be stopped, and not started again.
+  bool finds_checkpoints = false;  // The owner has named no folder, and so has not said that the job resumes.
 };
 
 }  // namespace trainsitter

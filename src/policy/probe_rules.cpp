@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "policy/rules.hpp"
 
@@ -11,7 +12,7 @@ bool recovers(const RecoveryOptions& options) { return options.auto_restart || o
 
 std::string plan_for(const RecoveryOptions& options, const ProbeFacts& probe) {
   if (!recovers(options)) return "faults are reported; with --auto-restart it would also be restarted";
-  const std::string then = options.auto_restart ? "after a fault it is restarted" : "at its time limit it is requeued";
+  std::string then = options.auto_restart ? "after a fault it is restarted" : "at its time limit it is requeued";
   if (!probe.is_handed && options.resume_words.empty()) return then;
   const bool saves_first = !probe.folder.empty() && !probe.handles_sigterm;
   return fmt::format("{} from its newest good checkpoint{}", then,
@@ -129,7 +130,7 @@ class SaveOrderer {
     }
     const std::string& path = probe_.order.path;
     if (probe_.order.id != attempt_.order->id || path.empty())
-      return answer("", "its ranks did not all take the order");
+      return answer("", "the save has failed, or not every rank took the order");
     if (!run_.checkpoints || run_.checkpoints->survey.time < probe_.order.answered) return;
     const std::vector<CheckpointReport>& recent = run_.checkpoints->recent;
     const auto saved = std::ranges::find_if(

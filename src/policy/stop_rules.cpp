@@ -54,29 +54,34 @@ bool starts_over(const LoggedStep& first, const Save& save) {
   return from_start == 0 || (from_saved >= from_start && !may_be_noise);
 }
 
-std::optional<std::string> evidence_of_starting_over(const PolicyState& state, const RunSnapshot& run) {
+std::optional<std::string> evidence_of_starting_over(const PolicyState& state, const Situation& situation) {
   const auto& given = state.attempt.given;
-  const TrainingStatus& training = run.training;
-  // After a rise, the job was alive until we stopped it.
-  if (!given || state.attempt.follows_rise) return std::nullopt;
-  if (!run.probe.starts_over_at.empty())
-    return fmt::format("it was about to save {}, and had not read {}", run.probe.starts_over_at,
-                       printable(given->path));
-  // The probe's count may begin anew in a job that has resumed.
-  if (!training.first || training.counted_by_probe || run.probe.is_resuming) return std::nullopt;
+  const TrainingStatus& training = situation.run.training;
+  const ProbeFacts& probe = situation.run.probe;
+  if (!given) return std::nullopt;
   const auto save =
       std::ranges::find_if(state.saves, [&](const Save& one) { return is_same_time(one.written, given->written); });
-  if (save == state.saves.end() || !starts_over(*training.first, *save)) return std::nullopt;
+  // The probe's count may begin anew in a job that has resumed.
+  const bool steps_tell = training.first && !training.counted_by_probe && save != state.saves.end();
+  if (steps_tell && training.first->position.index >= save->step) return std::nullopt;
+  if (!probe.starts_over_at.empty())
+    return fmt::format("it was about to save {}, and had not read {}", probe.starts_over_at, printable(given->path));
+  // It may have gone on to another fold, and the probe will say if it comes to overwrite anything.
+  const bool is_guarded = probe.is_resuming || (situation.options.finds_checkpoints && probe.sees_saves);
+  // After a rise, the job was alive until we stopped it.
+  if (!steps_tell || is_guarded || state.attempt.follows_rise || !starts_over(*training.first, *save))
+    return std::nullopt;
   return fmt::format("it began at {}, and was given {}, which was saved after {}", describe(training.first->position),
                      printable(given->path), describe(Position{.index = save->step, .is_step = true}));
 }
 
-std::optional<Proposal> for_not_resuming(const PolicyState& state, const RunSnapshot& run) {
-  const auto evidence = evidence_of_starting_over(state, run);
+std::optional<Proposal> for_not_resuming(const PolicyState& state, const Situation& situation) {
+  const auto evidence = evidence_of_starting_over(state, situation);
   if (!evidence) return std::nullopt;
   Failure failure = failure_of(Cause::not_resuming);
   failure.evidence = *evidence;
-  failure.advice = advice_on_resuming(run.probe) + (state.attempt.number == 1 ? " To train anew, add --fresh." : "");
+  failure.advice =
+      advice_on_resuming(situation.run.probe) + (state.attempt.number == 1 ? " To train anew, add --fresh." : "");
   return Proposal{{Ground::final, Haste::at_once, failure}, "it is not resuming from its checkpoint"};
 }
 
@@ -122,7 +127,9 @@ std::optional<Proposal> for_rise(Decision& decision, const Situation& situation)
   const auto& spare = run.checkpoints->in_spare;
   const bool can_go_back =
       std::ranges::any_of(run.checkpoints->survey.current, is_before) || (spare && is_before(*spare));
-  if (!can_go_back || !job.can_restart || lack_of_restarts(decision.state, situation)) return std::nullopt;
+  const bool will_resume = !options.finds_checkpoints || run.probe.is_handed || !options.recovery.resume_words.empty();
+  if (!can_go_back || !will_resume || !job.can_restart || lack_of_restarts(decision.state, situation))
+    return std::nullopt;
   decision.state.rolled_back_until = reached;
   return Proposal{{Ground::rise, Haste::firmly, failure_over(*finding), onset}, "divergence"};
 }
@@ -156,7 +163,7 @@ std::optional<Proposal> for_time_limit(const PolicyState& state, const Situation
 
 std::optional<Proposal> propose(Decision& decision, const Situation& situation) {
   const bool recovers = situation.options.recovery.auto_restart;
-  auto proposal = recovers ? for_not_resuming(decision.state, situation.run) : std::nullopt;
+  auto proposal = recovers ? for_not_resuming(decision.state, situation) : std::nullopt;
   if (!proposal) proposal = for_stop_on(situation);
   if (!proposal && recovers) proposal = for_recovery(decision, situation);
   return proposal ? proposal : for_time_limit(decision.state, situation);

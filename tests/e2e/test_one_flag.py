@@ -44,7 +44,7 @@ def undisturbed(work, command):
     alone = work.inside("alone")
     alone.write("hurry", "")
     alone.write("killed", "")
-    assert alone.spawn([word for word in command if word != "latest"]).wait() == 0
+    assert alone.spawn(command).wait() == 0
     return alone.read("weights")
 
 
@@ -54,13 +54,46 @@ def start_and_reach(work, command, count, flags=()):
     return run
 
 
-@pytest.mark.parametrize("framework", ["trainer", "lightning"])
-def test_a_checkpoint_goes_back_to_the_loop_that_wrote_it(work, framework):
-    work.env |= {"STAGES": "ab", "FAULTS": "kill@b:50"}
+@pytest.mark.parametrize(("framework", "folder"), [("trainer", "shared"), ("lightning", "")])
+def test_a_checkpoint_goes_back_to_the_loop_that_wrote_it(work, framework, folder):
+    work.env |= {"STAGES": "ab", "FAULTS": "kill@b:50", "FOLDER": folder}
     done = work.call(*RUN, PYTHON, JOB, framework)
     assert causes(work) == ["killed", None], done.stderr
     assert steps(work)[110:] == [f"a:{n}" for n in range(1, 61)] + [f"b:{n}" for n in range(41, 61)]
     assert work.read("weights") == undisturbed(work, [PYTHON, JOB, framework])
+
+
+def test_a_sweep_that_skips_what_is_done_resumes_the_right_trial(work):
+    work.env |= {"STAGES": "abc", "FAULTS": "kill@b:30", "STEPS": "40", "SKIPS_DONE": "1"}
+    done = work.call(*RUN, PYTHON, JOB, "lightning")
+    assert steps(work)[70:] == [f"b:{n}" for n in range(21, 41)] + [f"c:{n}" for n in range(1, 41)], done.stderr
+
+
+def test_an_ordered_save_that_fails_does_not_fail_the_job(work):
+    work.env |= {"STEPS": "300", "SAVE_STEPS": "0", "PACE": "0.5"}
+    run = start_and_reach(work, [PYTHON, JOB, "trainer"], 1)
+    (work.path / "out/a").rmdir()
+    work.write("out/a", "a file is in the way")
+    assert b"the save has failed" in work.call("save", "job").stderr
+    reached = len(steps(work))
+    wait_for(lambda: len(steps(work)) > reached + 1)
+    assert run.poll() is None
+
+
+def test_data_that_is_saved_with_torch_is_no_checkpoint(work):
+    source = """
+        import torch
+        model = torch.nn.Linear(4, 1)
+        optimizer = torch.optim.SGD(model.parameters(), 0.01)
+        os.mkdir("rollouts")
+        for step in range(1, 6):
+            optimizer.step()
+            torch.save(model.state_dict(), "last.pt")
+            torch.save({"obs": torch.ones(999)}, f"rollouts/step_{step}.pt")
+    """
+    work.call("run", "--auto-cleanup", "--cleanup-at", "1", "--keep", "1", "--", *work.script(source))
+    assert work.check("runs/job_1")["checkpoints"]["count"] == 1
+    assert len(os.listdir(work.path / "rollouts")) == 5
 
 
 def test_a_job_that_dies_early_in_its_second_loop_has_not_finished(work):

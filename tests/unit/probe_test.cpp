@@ -82,6 +82,21 @@ TEST_F(SavingOnDemand, TheOwnerIsAnsweredOnlyOnceItHasBeenRead) {
   EXPECT_EQ(job_.answer_to_save.value_or(AnswerSave{}).path, "/out/checkpoint-14");
 }
 
+TEST(RollingBack, ARiseIsLeftAloneInAJobThatIsNotKnownToResume) {
+  for (const bool is_handed : {false, true}) {
+    PretendRun job;
+    job.options.finds_checkpoints = true;
+    job.run.probe.is_handed = is_handed;
+    job.log(100);
+    job.save(100);
+    job.log(300);
+    job.run.training.rise_lasts = true;
+    job.find(FindingKind::divergence, 200);
+    job.tick(1);
+    EXPECT_EQ(job.stopped.has_value(), is_handed);
+  }
+}
+
 class ProbeReading : public testing::Test {
  protected:
   void tell(int rank, std::string_view fields) {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 import os
+import re
 import signal
 import time
 import zipfile
@@ -16,6 +17,7 @@ from .loop import Loop, wrap_loop
 from .numbers import numbers_in
 from .patching import Adapter
 from .progress import progress
+from .stages import Stage
 
 NAME = "Lightning"
 HOOKS = {"on_train_start", "on_train_batch_end", "on_validation_batch_end", "on_validation_end"}
@@ -48,6 +50,13 @@ def folder_of(trainer: Any) -> str | None:
     return saves.local_path(folder or os.path.join(trainer.default_root_dir, "checkpoints"))
 
 
+def stage_of(trainer: Any, model: Any) -> Stage:
+    folders = [getattr(one, "dirpath", None) for one in trainer.checkpoint_callbacks]
+    # One that Lightning has chosen, and a later `fit` finds set, has a new number at each start.
+    chosen = [re.sub(r"version_\d+", "", str(folder)) for folder in folders if folder]
+    return Stage(NAME, [trainer.default_root_dir, *chosen], getattr(model, "hparams", {}))
+
+
 class FitFollower:
     def __init__(self, takes_weights_only: bool) -> None:
         self.takes_weights_only = takes_weights_only
@@ -60,13 +69,18 @@ class FitFollower:
         is_tuning = any(getattr(callback, "_early_exit", False) for callback in trainer.callbacks)
         if self.loop is not None or progress.framework or is_tuning:
             return
-        self.loop = Loop(NAME, trainer)
+        self.loop = Loop(NAME, trainer, stage_of(trainer, arguments.get("model")))
         given = self.loop.stage.checkpoint_in_place_of(saves.local_path(arguments.get("ckpt_path")))
         if given and is_resumable(given):
             arguments["ckpt_path"] = given
             # Its own hyperparameters may be objects that torch.load refuses by default.
-            if self.takes_weights_only and self.loop.stage.is_own and arguments.get("weights_only") is None:
+            if self.takes_weights_only and self.loop.stage.writer and arguments.get("weights_only") is None:
                 arguments["weights_only"] = False
+            # In a new version's folder, a callback would forget its best model.
+            if self.loop.stage.writer and os.path.basename(os.path.dirname(given)) == "checkpoints":
+                for callback in trainer.checkpoint_callbacks:
+                    if getattr(callback, "dirpath", "") is None:
+                        callback.dirpath = os.path.realpath(os.path.dirname(given))
 
     def after_fit(self, trainer: Any, has_succeeded: bool) -> None:
         if self.loop is not None and self.loop.trainer is trainer:
@@ -80,7 +94,7 @@ class FitFollower:
             and type(trainer.strategy.launcher).__name__.startswith("_Multi")
         ):
             # A spawned rank, which no call of `fit` has passed through.
-            self.loop = Loop(NAME, trainer)
+            self.loop = Loop(NAME, trainer, stage_of(trainer, trainer.lightning_module))
         if self.loop is None or self.loop.trainer is not trainer:
             return None
         if hook == "on_train_batch_end":
@@ -138,8 +152,8 @@ class FitFollower:
         path = f"{folder_of(loop.trainer)}/trainsitter-step={progress.step}.ckpt"
         try:
             loop.trainer.save_checkpoint(path)
-        except Exception:
-            loop.demand.answer(None)
+        except Exception as error:
+            loop.demand.note_failed(error)
         else:
             loop.demand.note_saved(path, lambda: bool(loop.trainer.received_sigterm))
 

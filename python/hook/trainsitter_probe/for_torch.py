@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from . import saves
@@ -23,6 +24,24 @@ def steps_taken_by(optimizer: Any) -> int:
     state = next(iter(optimizer.state.values()), None)
     step = state.get("step", 1) if isinstance(state, dict) else 1
     return int(numbers_in({"step": step}).get("step", 1))
+
+
+def holds_model(thing: Any, torch: Any, levels: int = 3) -> bool:
+    """A job may keep its data, samples or settings with torch.save too."""
+    if isinstance(thing, (torch.nn.Module, torch.nn.Parameter)):
+        return True
+    if isinstance(thing, dict):
+        keys = [key for key in itertools.islice(thing, 64) if isinstance(key, str)]
+        if hasattr(thing, "__dict__") and "_metadata" in vars(thing):
+            return True
+        if any(key.endswith((".weight", ".bias")) or key == "param_groups" for key in keys):
+            return True
+        thing = list(itertools.islice(thing.values(), 64))
+    return (
+        levels > 0
+        and isinstance(thing, (list, tuple))
+        and any(holds_model(one, torch, levels - 1) for one in thing[:16])
+    )
 
 
 def is_hook_traced() -> bool:
@@ -173,12 +192,13 @@ def attach(torch: Any, adapter: Adapter) -> None:
         progress.beats += 1
 
     def before_save(obj: Any = None, f: Any = None, *_arguments: Any, **_options: Any) -> saves.Save | None:
-        # A job may also keep its data or its results so.
-        return saves.begin(f) if isinstance(obj, (Mapping, torch.nn.Module, tuple, list)) else None
+        return saves.begin(f) if holds_model(obj, torch) else None
 
     adapter.wrap(torch.cuda.CUDAGraph, "replay", before_replay)
     torch.save = adapter.wrap(torch.serialization, "save", before_save, saves.end)
     saves.guard.begin()
+    if saves.guard.is_on:
+        adapter.wrap(torch.nn.Module, "load_state_dict", saves.guard.note_loading)
 
 
 def attach_distributed(saver: Any, adapter: Adapter) -> None:

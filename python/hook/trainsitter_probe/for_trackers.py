@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
+import sys
 from typing import Any
 
 from .journal import journal
@@ -11,8 +13,14 @@ from .numbers import numbers_in
 from .patching import Adapter
 from .progress import progress
 
+had_values: set[str] = set()
+
 
 def log(step: Any, values: dict[str, float]) -> None:
+    # Before it has learnt anything, as while a replay buffer fills, a NaN only stands for "none yet".
+    if progress.thread is None and "torch" in sys.modules:
+        had_values.update(name for name, value in values.items() if not math.isnan(value))
+        values = {name: value for name, value in values.items() if name in had_values}
     number = step if isinstance(step, int) or step is None else numbers_in({"step": step}).get("step")
     journal.log("tracker", int(number) if number is not None else progress.step or None, values)
 

@@ -1,8 +1,9 @@
-"""Transformers' Trainer, and so TRL and the others that build on it. No callback is added, since the job could see it."""
+"""Transformers' Trainer, and so TRL and its like. No callback is added, since the job could see it."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import signal
 import sys
 from typing import Any
@@ -13,21 +14,26 @@ from .loop import Loop, wrap_loop
 from .numbers import numbers_in
 from .patching import Adapter
 from .progress import progress
+from .stages import Stage
 
 NAME = "Transformers' Trainer"
-EVENTS = {"on_train_begin", "on_step_end", "on_prediction_step", "on_evaluate", "on_log", "on_save"}
+SETTINGS = "learning_rate", "weight_decay", "warmup_steps", "adam_beta1", "adam_beta2", "max_grad_norm"
+EVENTS = {"on_train_begin", "on_step_end", "on_prediction_step", "on_evaluate", "on_log"}
 
 
 class TrainerFollower:
     def __init__(self) -> None:
         self.loop: Loop | None = None
-        self.ordered_step: int | None = None
+        self.is_ordered = False
+        self.saved_step = -1
+        self.after_step_method: Any = None
 
     def before_train(self, arguments: dict[str, Any]) -> None:
-        trainer = arguments["self"]
+        trainer, self.saved_step = arguments["self"], -1
         if self.loop is not None or progress.framework:
             return
-        self.loop = Loop(NAME, trainer)
+        settings = {name: getattr(trainer.args, name, None) for name in SETTINGS}
+        self.loop = Loop(NAME, trainer, Stage(NAME, [trainer.args.output_dir], settings))
         own = arguments.get("resume_from_checkpoint")
         if own is True and os.path.isdir(trainer.args.output_dir):
             own = sys.modules["transformers.trainer_utils"].get_last_checkpoint(trainer.args.output_dir)
@@ -63,22 +69,45 @@ class TrainerFollower:
         trainer = loop.trainer
         if event == "on_step_end":
             if loop.demand and progress.step >= loop.demand.fence and loop.demand.is_due(progress.step):
-                trainer.control.should_save = True
-                self.ordered_step = progress.step
-        elif event == "on_save" and loop.demand and self.ordered_step == progress.step:
-            self.ordered_step = None
-            loop.demand.note_saved(self.path_of_save(trainer), lambda: False)
+                self.is_ordered = True
+                # A subclass may log and evaluate in a method of its own.
+                if type(trainer)._maybe_log_save_evaluate is not self.after_step_method:
+                    self.serve_order()
         elif event == "on_train_begin":
             has_own_handler = signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
             is_search = trainer.hp_search_backend is not None
             folder = None if is_search else saves.local_path(trainer.args.output_dir)
             loop.begin(trainer.state.global_step, trainer.state.max_steps, folder, has_own_handler)
+            loop.stage.park_given_from(trainer.args.output_dir)
+            if getattr(trainer.args, "save_only_model", False) and loop.stage.is_first:
+                journal.tell("remark", text="with save_only_model, a restart would begin with a new optimizer")
+
+    def serve_order(self, _kept: object = None, has_succeeded: bool = True) -> None:
+        """After the step's own logging and evaluation. A save that the job has not asked for must not fail it."""
+        loop = self.loop
+        if not self.is_ordered or not has_succeeded or loop is None or loop.demand is None:
+            return
+        self.is_ordered = False
+        trainer = loop.trainer
+        path = self.path_of_save(trainer)
+        is_new = not os.path.exists(path)
+        try:
+            if self.saved_step != progress.step:
+                trainer._save_checkpoint(trainer.model_wrapped, None)
+                trainer.callback_handler.call_event("on_save", trainer.args, trainer.state, trainer.control)
+        except Exception as error:
+            if is_new and journal.rank == 0 and not os.path.exists(f"{path}/trainer_state.json"):
+                shutil.rmtree(path, ignore_errors=True)
+            loop.demand.note_failed(error)
+        else:
+            loop.demand.note_saved(path, lambda: False)
 
     @staticmethod
     def path_of_save(trainer: Any, trial: Any = None) -> str:
         return os.path.abspath(f"{trainer._get_output_dir(trial=trial)}/checkpoint-{trainer.state.global_step}")
 
     def before_save(self, trainer: Any, model: Any, trial: Any = None, *_more: Any, **_options: Any) -> Any:
+        self.saved_step = trainer.state.global_step
         return self.loop.begin_save(self.path_of_save(trainer, trial)) if self.loop else None
 
 
@@ -86,4 +115,5 @@ def attach(module: Any, adapter: Adapter) -> None:
     follower = TrainerFollower()
     adapter.wrap(module.CallbackHandler, "call_event", follower.before_event, follower.after_event, EVENTS)
     adapter.wrap(module.Trainer, "_save_checkpoint", follower.before_save, saves.end)
+    follower.after_step_method = adapter.wrap(module.Trainer, "_maybe_log_save_evaluate", after=follower.serve_order)
     wrap_loop(adapter, module.Trainer, "train", follower.before_train, follower.after_train)

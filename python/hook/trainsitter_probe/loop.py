@@ -9,35 +9,38 @@ from collections.abc import Callable
 from typing import Any
 
 from . import saves
-from .files import SETTINGS
+from .files import ATTEMPT, SETTINGS
 from .on_demand import SavesOnDemand
 from .patching import Adapter, leave_out_our_frame
 from .progress import progress
-from .stages import GIVEN, Stage
+from .stages import Stage
 
 
 class Loop:
     """One call of a framework's `train` or `fit`."""
 
-    def __init__(self, framework: str, trainer: Any) -> None:
+    def __init__(self, framework: str, trainer: Any, stage: Stage) -> None:
+        self.framework = framework
         self.trainer = trainer
-        self.stage = Stage(framework)
+        self.stage = stage
         self.demand: SavesOnDemand | None = None
 
     def begin(self, step: int, total: int | None, folder: str | None, has_own_handler: bool) -> None:
         """Without a local `folder` it cannot be asked to save."""
-        saves.guard.has_restored |= step > 0
+        # Only a restart that has lost the thread of its own loop is stopped for it.
+        is_meant_to_begin = self.stage.is_of_another_loop() or (ATTEMPT == "1" and bool(self.stage.changed_setting()))
+        saves.guard.has_restored |= step > 0 or is_meant_to_begin
         if self.demand is not None:
             self.demand.close()
         progress.begin_loop(
-            self.stage.framework,
+            self.framework,
             step,
             total,
             folder=folder,
             own_handler=has_own_handler,
             handles_warning=any(callable(signal.getsignal(number)) for number in (signal.SIGUSR1, signal.SIGUSR2)),
             is_handed=bool(SETTINGS.get("hands_over")),
-            is_resuming=step > 0 or (bool(GIVEN) and self.stage.precedes_given()),
+            is_resuming=step > 0 or self.stage.writer is not None,
         )
         self.demand = SavesOnDemand(has_own_handler) if folder else None
 

@@ -94,6 +94,10 @@ class SavesOnDemand:
         journal.tell("answer", order=self.order, path=path)
         self.fence, self.agreed, self.is_pending = math.inf, None, False
 
+    def note_failed(self, error: Exception) -> None:
+        journal.tell("remark", text=f"the save that was ordered has failed: {type(error).__name__}: {error}"[:300])
+        self.answer(None)
+
     def note_saved(self, path: str, is_told_to_stop: Callable[[], bool]) -> None:
         """Any further step would be lost if the job is about to be stopped, so then it waits for that."""
         holds = journal.orders.get("holds")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .files import SETTINGS, is_within
 from .journal import journal
 from .progress import progress
-from .stages import GIVEN, stage_of_given
+from .stages import GIVEN, writer_of
 
 STATE_FILES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".keras", ".h5", ".tar", ".distcp", ".pkl", ".npz")
 RESUME_WORDS = "resume", "continue", "restore", "load", "ckpt", "checkpoint"
@@ -53,7 +53,7 @@ class StartOverGuard:
             return
         self.is_on = True
         # It cannot be removed, so a job that we resume ourselves is spared its cost.
-        if stage_of_given() is None or not SETTINGS.get("hands_over"):
+        if writer_of(GIVEN) is None or not SETTINGS.get("hands_over"):
             sys.addaudithook(self.audit)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -69,6 +69,10 @@ class StartOverGuard:
         except Exception:
             self.has_restored = True
 
+    def note_loading(self, *_arguments: Any, **_options: Any) -> None:
+        """safetensors opens its files where no audit hook sees it."""
+        self.has_restored |= GIVEN.endswith(".safetensors") or os.path.isdir(GIVEN)
+
     def check(self, path: str) -> None:
         if not self.is_on or self.has_restored or journal.rank != 0:
             return
@@ -78,7 +82,12 @@ class StartOverGuard:
         name, given = (
             re.sub(r"[\d.]+", "", one) for one in (real[len(folder) :].split("/")[1], os.path.basename(GIVEN))
         )
-        if name == given or (progress.step > 1 and os.path.isfile(real) and os.path.dirname(real) == folder):
+        is_in_series = name == given and not re.search("fold|seed|trial|split|run", name)
+        if (
+            is_in_series
+            or (name == given and os.path.exists(real))
+            or (progress.step > 1 and os.path.isfile(real) and os.path.dirname(real) == folder)
+        ):
             self.is_on = False
             journal.tell("starts_over", path=path, step=progress.step, resume_args=suggest_resume_args())
             # The supervisor ends the job meanwhile, unless it is on hold.

@@ -1,6 +1,6 @@
 """A script for Trainer or Lightning that knows nothing of resuming. It notes each step that it runs.
 
-FAULTS, such as "kill@a:30", are met once. It trains once for each letter of STAGES, and at full speed once "hurry" exists.
+FAULTS, such as "kill@a:30", are met once. It trains once for each letter of STAGES, and quickly once "hurry" exists.
 """
 
 import hashlib
@@ -28,6 +28,10 @@ def take_step(stage, step):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+def folder_of(stage):
+    return f"out/{os.environ.get('FOLDER') or stage}"
+
+
 def network():
     return torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.Dropout(DROPOUT), torch.nn.Linear(16, 1))
 
@@ -48,7 +52,7 @@ def with_trainer(stage, net):
             take_step(stage, state.global_step + 1)
 
     settings = transformers.TrainingArguments(
-        f"out/{stage}",
+        folder_of(stage),
         max_steps=STEPS,
         save_steps=int(os.environ.get("SAVE_STEPS", "20")),
         logging_steps=10,
@@ -59,7 +63,7 @@ def with_trainer(stage, net):
     )
     data = [{"x": row, "labels": row.sum()} for row in ROWS]
     trainer = transformers.Trainer(Model(), settings, train_dataset=data, callbacks=[Noting()])
-    trainer.train(resume_from_checkpoint=("latest" in sys.argv and Path("killed").exists()) or None)
+    trainer.train()
 
 
 def with_lightning(stage, net):
@@ -79,7 +83,7 @@ def with_lightning(stage, net):
 
     ranks = int(os.environ.get("DEVICES", "1"))
     trainer = lightning.Trainer(
-        max_epochs=max(1, 8 * STEPS // len(ROWS)), accelerator="cpu", devices=ranks, default_root_dir=f"out/{stage}"
+        max_epochs=max(1, 8 * STEPS // len(ROWS)), accelerator="cpu", devices=ranks, default_root_dir=folder_of(stage)
     )
     trainer.fit(Model(), torch.utils.data.DataLoader(ROWS, batch_size=8))
 
@@ -91,9 +95,12 @@ torch.manual_seed(0)
 ROWS = torch.randn(int(os.environ.get("ROWS", "160")), 8)
 digest = hashlib.sha256()
 for stage in os.environ.get("STAGES", "a"):
+    if "SKIPS_DONE" in os.environ and Path(f"done-{stage}").exists():
+        continue
     torch.manual_seed(ord(stage))
     net = network()
     train(stage, net)
+    Path(f"done-{stage}").touch()
     digest.update(b"".join(weights.detach().numpy().tobytes() for weights in net.parameters()))
 if IS_FIRST:
     Path("weights").write_text(digest.hexdigest())
