@@ -61,7 +61,7 @@ class FitFollower:
     def __init__(self, takes_weights_only: bool) -> None:
         self.takes_weights_only = takes_weights_only
         self.loop: Loop | None = None
-        self.due = 0.0
+        self.due, self.interval = 0.0, 0.05
         self.sampled: set[str] = set()
 
     def before_fit(self, arguments: dict[str, Any]) -> None:
@@ -123,7 +123,9 @@ class FitFollower:
         if numbers:
             self.sampled.update(numbers)
             journal.log("framework", progress.step, {**numbers, "epoch": float(trainer.current_epoch)})
-        self.due = time.monotonic() + (0.1 if trainer.strategy.root_device.type == "cpu" else 1)
+        # Often at first, so that a short job has a curve too.
+        self.interval = min(self.interval * 1.1, 1) if trainer.strategy.root_device.type == "cpu" else 1
+        self.due = time.monotonic() + self.interval
 
     def log_validation(self, trainer: Any) -> None:
         names = {one.meta.name for one in trainer.fit_loop.epoch_loop.val_loop._results.values()} - self.sampled
