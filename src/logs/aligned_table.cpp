@@ -90,4 +90,28 @@ std::optional<std::vector<OutlineField>> aligned_row(std::span<const Token>& res
   return fields;
 }
 
+std::optional<std::vector<OutlineField>> unnamed_row(std::span<const Token>& rest) {
+  const auto* const open = std::ranges::find_if(rest, [](const Token& t) { return t.kind == ValueKind::real; }).base();
+  if (open == rest.data() || open == rest.data() + rest.size() || !open[-1].is_mark("[") || !rest.back().is_mark("]"))
+    return std::nullopt;
+  const std::span<const Token> list{open, &rest.back()};
+  constexpr std::size_t fewest_losses = 3;
+  const std::size_t cells = (list.size() + 1) / 2;
+  const bool is_named = open - 1 != rest.data() && open[-2].text != "INFO" && !open[-2].is_value();
+  if (cells < fewest_losses + 2 || is_named) return std::nullopt;
+  std::vector<OutlineField> fields;
+  for (const Token* token = rest.data(); token != open; ++token) {
+    if (token->kind >= ValueKind::clock) fields.push_back({.slot = token->slot, .kind = token->kind});
+  }
+  for (std::size_t cell = 0; cell < cells; ++cell) {
+    const Token& token = list[2 * cell];
+    const bool is_step = cell == cells - 2;
+    if (token.kind != (is_step ? ValueKind::integer : ValueKind::real)) return std::nullopt;
+    const std::string name = cell + 2 < cells ? "gan loss " + std::to_string(cell + 1) : "lr";
+    fields.push_back({.name = is_step ? "global_step" : name, .slot = token.slot, .kind = token.kind});
+  }
+  rest = {};
+  return fields;
+}
+
 }  // namespace trainsitter

@@ -16,4 +16,7 @@ std::optional<std::vector<std::string>> aligned_header(std::span<const Token> to
 // Names the values of a row. `rest` becomes the tokens after it, where a bar may follow.
 std::optional<std::vector<OutlineField>> aligned_row(std::span<const Token>& rest, std::span<const std::string> header);
 
+// A list of losses that ends in the step and the learning rate, and names nothing, as VITS and its many forks print.
+std::optional<std::vector<OutlineField>> unnamed_row(std::span<const Token>& rest);
+
 }  // namespace trainsitter

@@ -45,10 +45,13 @@ void Interpreter::take(Layout& layout, std::span<const double> values, std::opti
   if (layout.bar && !layout.foreign_bar && !layout.validation && layout.loss == no_slot) note_bar();
 
   const bool has_place = layout.count != no_slot || layout.epoch != no_slot;
-  if (under_validation_heading_ && (has_place || layout.loss != no_slot)) {
+  if (under_validation_heading_ && (has_place || layout.loss != no_slot || layout.validation_loss != no_slot)) {
     under_validation_heading_ = false;
-    if (!has_place && !meaning_of(layout.loss_name).training) return note_validation(values[layout.loss]);
+    if (!has_place && layout.loss != no_slot && !meaning_of(layout.loss_name).training)
+      return note_validation(values[layout.loss]);
   }
+  if (layout.closing) take_closing_line(layout, values);
+  if (!layout.nulls.empty() && take_null_loss(layout)) return;
   if (layout.loss != no_slot || shows_bare_steps(layout)) {
     take_reading(layout, values);
   } else if (shows_skipped_step(layout, values)) {
@@ -77,8 +80,8 @@ void Interpreter::take_text(std::string_view line, std::optional<int> rank) {
 }
 
 void Interpreter::note_totals(const Layout& layout, std::span<const double> values) {
-  if (const auto steps = count_in(layout.declared_steps, values, 1);
-      steps && layout.declared_steps_fit >= declared_steps_fit_) {
+  if (const auto steps = count_in(layout.declared_steps, values, 1, layout.declared_steps_scale);
+      steps && static_cast<double>(*steps) == values[layout.declared_steps] * layout.declared_steps_scale && layout.declared_steps_fit >= declared_steps_fit_) {
     // Of two in one header, the smaller is likely that of the evaluation.
     const std::int64_t readings = election_.leader() != nullptr ? election_.leader()->readings() : 0;
     const bool same_header =
@@ -121,7 +124,7 @@ void Interpreter::read_values(Layout& layout, std::span<const double> values, co
   if (!targets) {
     targets.emplace();
     for (const Layout::Column& column : layout.columns) {
-      if (column.slot == layout.loss) continue;
+      if (column.slot == layout.loss || (column.may_be_prose && candidate == nullptr)) continue;
       if (const auto series = series_.intern(column.name)) {
         targets->push_back({column.slot, *series});
       } else {
@@ -143,6 +146,9 @@ void Interpreter::read_values(Layout& layout, std::span<const double> values, co
 
 void Interpreter::note_bar() {
   if (!sample_.counters.count) return;
+  if (sample_.counters.count == sample_.counters.count_total &&
+      (!longest_full_bar_ || sample_.elapsed > longest_full_bar_->elapsed))
+    longest_full_bar_ = {sample_.counters, sample_.elapsed};
   StepLender before = lender_;
   lender_.note_bar({sample_.counters, sample_.elapsed, sample_.step_time});
   if (two_streams_ && arrival_ && lender_.bar_is_fresh()) {
@@ -181,7 +187,9 @@ void Interpreter::take_reading(Layout& layout, std::span<const double> values) {
   // A new kind of line may take the place of the track that is waiting.
   if (!unmatched_.empty() && election_.is_full()) match_redraws(true);
   layout.wanders |= options_.loss_wanders;
-  Candidate& candidate = election_.candidate_for(layout);
+  Candidate& candidate = election_.candidate_for(
+      layout, layout.second_count != no_slot && values[layout.second_count] == values[layout.count]);
+  candidate.null_losses.note_number();
   if (layout.counter == CounterKind::fraction && !layout.bar && sample_.counters.count && !sample_.counters.epoch) {
     if (const auto second = count_in(layout.count_total, values, 0))
       candidate.epoch_before_slash.correct(sample_.counters, *second);
@@ -251,6 +259,27 @@ void Interpreter::take_skipped_step(Layout& layout, std::span<const double> valu
   sample_.own_count = true;
   read_values(layout, values, nullptr);
   place(*election_.leader(), sample_);
+}
+
+bool Interpreter::take_null_loss(const Layout& layout) {
+  Candidate* const leader = election_.leader();
+  constexpr std::int64_t readings_to_know_gaps = 3;
+  if (leader == nullptr || leader->readings() < readings_to_know_gaps || !layout.names_a_step() || layout.validation ||
+      layout.validation_loss != no_slot || !contains(layout.nulls, leader->choice.field))
+    return false;
+  const std::vector<Counters> steps = leader->null_losses.take(sample_.counters);
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  for (const Counters& step : steps)
+    place(*leader, {.counters = step, .loss = nan, .time = sample_.time, .values = {{leader->series, nan}}});
+  return !steps.empty();
+}
+
+// W&B's copy of the console keeps only the bar's last state, above all the readings.
+void Interpreter::take_closing_line(const Layout& layout, std::span<const double> values) {
+  const auto runtime = amount_in(layout.runtime, values, 5);
+  if (!runtime || !longest_full_bar_ || !longest_full_bar_->elapsed) return;
+  if (std::abs(longest_full_bar_->elapsed->count() - *runtime) < 2 + *runtime / 20)
+    sink_.on_last_step(*longest_full_bar_->counters.count);
 }
 
 void Interpreter::take_other(Layout& layout, std::span<const double> values) {

@@ -24,6 +24,7 @@ class Interpreter {
   void note_line(std::string_view line) {
     if (line_listener_) line_listener_(line, arrival_ ? arrival_ : line_clock_.read_start_of(line));
   }
+  bool is_under_validation_heading() const { return under_validation_heading_; }
   void note_bar_wiped() { lender_.note_bar_wiped(); }
 
   // For a live job: the time at which the coming records arrived, which replaces the stamps in its text.
@@ -59,6 +60,8 @@ class Interpreter {
   void take_reading(Layout& layout, std::span<const double> values);
   bool shows_skipped_step(const Layout& layout, std::span<const double> values) const;
   void take_skipped_step(Layout& layout, std::span<const double> values);
+  bool take_null_loss(const Layout& layout);
+  void take_closing_line(const Layout& layout, std::span<const double> values);
   void take_other(Layout& layout, std::span<const double> values);
   void place(Candidate& candidate, const Sample& sample);
   void report_other_losses(const Layout& layout, std::span<const double> values, const Candidate& candidate);
@@ -85,6 +88,7 @@ class Interpreter {
   std::optional<SeriesId> epoch_series_;
   std::optional<std::int64_t> last_side_count_;
   std::optional<double> last_validation_loss_;
+  std::optional<StepLender::Loan> longest_full_bar_;
 
   // A reading that waits for the bar to be redrawn.
   Candidate* waiting_ = nullptr;

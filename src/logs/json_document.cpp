@@ -2,30 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "logs/column_lists.hpp"
+
 namespace trainsitter {
-namespace {
-
-// {"loss": [2.3, 1.9], "val_loss": [2.4, 2.0]}, as Keras's history is saved, gives one record for each epoch.
-std::vector<std::string> rows_of_columns(std::string_view object) {
-  std::vector<std::string> rows;
-  bool has_loss = false;
-  for (std::size_t at; (at = object.find("\":[")) != std::string_view::npos;) {
-    const std::size_t name_begin = at == 0 ? 0 : object.rfind('"', at - 1) + 1;
-    const std::string_view name = object.substr(name_begin, at - name_begin);
-    object.remove_prefix(at + 3);
-    const std::string_view list = object.substr(0, object.find(']'));
-    if (list.empty() || list.find_first_of("[\"") != std::string_view::npos ||
-        name.size() > SeriesTable::max_name_length)
-      continue;
-    has_loss |= name.contains("loss");
-    const auto cells = split(list, ',');
-    rows.resize(std::max(rows.size(), cells.size()));
-    for (std::size_t row = 0; row < cells.size(); ++row) rows[row] += fmt::format("\"{}\":{}, ", name, cells[row]);
-  }
-  return has_loss ? rows : std::vector<std::string>{};
-}
-
-}  // namespace
 
 bool JsonDocument::begins(std::string_view start) {
   start = trim(start);

@@ -1,6 +1,7 @@
 #include "logs/layout.hpp"
 
-#include "base/contains.hpp"
+#include <unordered_set>
+
 #include "logs/vocabulary.hpp"
 
 namespace trainsitter {
@@ -33,15 +34,26 @@ class LayoutMaker {
       field.validation |= outline_.validation;
       fields_.push_back({std::move(field), meaning});
     }
+    has_counter_ = best_in(Role::step) != nullptr || best_in(Role::epoch) != nullptr;
   }
 
   Layout make() && {
+    // A dump of settings can state the run's length, and nothing else.
+    constexpr int switches_of_settings = 4;
+    if (outline_.switches >= switches_of_settings && !(has_whole_loss() && best_in(Role::step) != nullptr)) {
+      choose_totals();
+      return std::move(layout_);
+    }
+    layout_.nulls = std::move(outline_.nulls);
     layout_.keyed = outline_.keyed;
     layout_.summary = outline_.summary;
     // A Trainer that counts tokens has its runtime in every line.
     layout_.closing = has_field("train_runtime") && (has_field("train_loss") || has_field("train_samples_per_second"));
+    if (layout_.closing)
+      layout_.runtime = slot_of(best([](const Field& field) { return field.name.ends_with("train_runtime"); }));
     choose_losses();
     choose_counters();
+    choose_second_counter();
     layout_.bar = outline_.bar && layout_.count != no_slot;
     layout_.foreign_bar = outline_.foreign_bar && layout_.loss == no_slot;
     layout_.labelled_bar = outline_.labelled_bar;
@@ -55,6 +67,10 @@ class LayoutMaker {
  private:
   bool has_field(std::string_view ending) const {
     return std::ranges::any_of(fields_, [&](const Field& field) { return field.name.ends_with(ending); });
+  }
+
+  bool has_whole_loss() const {
+    return std::ranges::any_of(fields_, [&](const Field& field) { return loss_fit(field) >= averaged_loss_fit; });
   }
 
   // The field with the highest positive score; the first of equals.
@@ -86,12 +102,12 @@ class LayoutMaker {
     // In a sentence, "loss 3" is more likely prose than a reading.
     const bool like_prose = field.kind == ValueKind::integer && !field.assigned;
     const bool needs_counter = like_prose || field.meaning.fit <= doubtful_loss_fit;
-    return needs_counter && best_in(Role::step) == nullptr && best_in(Role::epoch) == nullptr ? 0 : field.meaning.fit;
+    return needs_counter && !has_counter_ ? 0 : field.meaning.fit;
   }
 
   void choose_losses() {
     const Field* const loss = best([&](const Field& field) {
-      if (options_.loss) return words_of(series_name(field)) == words_of(*options_.loss) ? whole_loss_fit : 0;
+      if (options_.loss) return fit_of_name(series_name(field), *options_.loss) * whole_loss_fit;
       return field.about_validation() ? 0 : loss_fit(field);
     });
     const Field* const validation =
@@ -105,7 +121,8 @@ class LayoutMaker {
     layout_.loss = loss->slot;
     layout_.loss_name = series_name(*loss);
     layout_.loss_fit = options_.loss ? whole_loss_fit : loss->meaning.fit;
-    layout_.wanders = loss->meaning.wanders || best_in(Role::reward) != nullptr;
+    layout_.beside_reward = !loss->meaning.wanders && best_in(Role::reward) != nullptr;
+    layout_.wanders = loss->meaning.wanders || layout_.beside_reward;
 
     const std::string group = loss->name.substr(0, loss->name.find('/') + 1);
     layout_.grad_norm = slot_of(best([&](const Field& field) {
@@ -196,6 +213,15 @@ class LayoutMaker {
     }
   }
 
+  void choose_second_counter() {
+    if (layout_.counter < CounterKind::step || layout_.loss == no_slot) return;
+    const Field* const second = best([&](const Field& field) {
+      return field.meaning.role == Role::step && field.slot != layout_.count ? field.meaning.fit - 1 : 0;
+    });
+    layout_.second_count = slot_of(second);
+    if (second != nullptr) layout_.second_counter_name = lowercase(second->name);
+  }
+
   // "[2, 400] loss: 0.5" and "400 loss 0.5"
   void choose_bare_counters() {
     const auto opens = [&](std::size_t i) {
@@ -211,6 +237,7 @@ class LayoutMaker {
   void choose_totals() {
     const Field* const steps = best([&](const Field& field) {
       if (field.slot == layout_.count || field.quoted_aside || field.about_validation()) return 0.0;
+      if (field.unit == "%" || (is_unit(field.unit) && scale_of_suffix(field.unit) == 1)) return 0.0;
       if (field.meaning.role == Role::total_steps) return field.meaning.fit;
       if (field.meaning.role != Role::step_or_total) return 0.0;
       const bool says_total = lowercase(field.name).contains("total") || field.meaning.training;
@@ -218,6 +245,7 @@ class LayoutMaker {
     });
     if (steps != nullptr) {
       layout_.declared_steps = steps->slot;
+      layout_.declared_steps_scale = scale_of_suffix(steps->unit);
       const bool bare_plural = words_of(steps->name).size() == 1 && steps->meaning.role == Role::step_or_total;
       layout_.declared_steps_fit = bare_plural ? 1 : 2;
     }
@@ -271,14 +299,15 @@ class LayoutMaker {
   }
 
   void list_columns() {
+    std::unordered_set<std::string> names;
     for (const Field& field : fields_) {
       const bool is_axis =
           field.slot == layout_.count || field.slot == layout_.epoch || field.slot == layout_.stamp.slot;
       if (field.name.empty() || !field.is_number() || is_axis || field.is_source_line()) continue;
       const std::string name = series_name(field);
-      if (contains(layout_.columns, name, &Layout::Column::name)) continue;
+      if (!names.insert(name).second) continue;
       const bool is_training_loss = !field.about_validation() && loss_fit(field) >= partial_loss_fit;
-      layout_.columns.push_back({name, field.slot, is_training_loss});
+      layout_.columns.push_back({name, field.slot, is_training_loss, !field.assigned && field.kind == ValueKind::integer});
       layout_.has_assigned_fields |= field.assigned && field.kind == ValueKind::real;
     }
   }
@@ -286,6 +315,7 @@ class LayoutMaker {
   RecordOutline outline_;
   const ReadOptions& options_;
   std::vector<Field> fields_;
+  bool has_counter_ = false;
   Layout layout_;
 };
 

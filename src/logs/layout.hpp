@@ -35,6 +35,7 @@ struct Layout {
     std::string name;
     Slot slot = no_slot;
     bool is_training_loss = false;
+    bool may_be_prose = false;  // "Using 8 workers"
   };
   std::vector<Column> columns;
 
@@ -42,12 +43,16 @@ struct Layout {
   std::string loss_name;
   double loss_fit = 0;
   bool wanders = false;
+  bool beside_reward = false;
+  std::vector<std::string> nulls;
   Slot validation_loss = no_slot;
   Slot grad_norm = no_slot;
 
   CounterKind counter = CounterKind::none;
   std::string counter_name;
   Slot count = no_slot;
+  std::string second_counter_name;  // Another that may count the same.
+  Slot second_count = no_slot;
   double count_scale = 1;  // 1,000 in "step 12K".
   Slot count_total = no_slot;
   double total_scale = 1;
@@ -55,6 +60,7 @@ struct Layout {
   Slot total_epochs = no_slot;
   Slot declared_steps = no_slot;
   double declared_steps_fit = 0;
+  double declared_steps_scale = 1;
 
   TimeSlot stamp;
   TimeSlot elapsed;
@@ -67,6 +73,7 @@ struct Layout {
   bool validation = false;
   bool summary = false;
   bool closing = false;  // The averages that a trainer prints when it is done.
+  Slot runtime = no_slot;  // On that line.
   bool has_assigned_fields = false;
   bool labelled_bar = false;
   bool repeats_count = false;  // A step that comes twice is a reading each time.

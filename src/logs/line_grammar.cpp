@@ -18,6 +18,7 @@ class LineGrammar {
 
   LineOutline run(std::vector<OutlineField> row) && {
     record_.keyed = !row.empty();
+    has_only_counters_ = row.empty();
     record_.fields = std::move(row);
     for (; !tokens_.at_end(); tokens_.advance()) {
       const Token& token = ahead(0);
@@ -76,6 +77,8 @@ class LineGrammar {
     const bool quoted = ahead(1).is_mark("'\"");
     if (names_a_metric(key)) metric_name_ = token.text;
     if (names_a_phase(key) && cue_of(word) == Cue::validation) record_.validation = true;
+    if (is_one_of(word, {"null", "none"})) record_.nulls.push_back(group_path() + phrase_.back());
+    if (is_one_of(word, {"true", "false"})) ++record_.switches;
     if (quoted_key_) phrase_.clear();
     const bool used = quoted_key_ || quoted;
     drop_phrase();
@@ -156,6 +159,8 @@ class LineGrammar {
 
   void open_square_bracket() {
     ++bracket_depth_;
+    line_.has_lists |= assigned_ && ahead(1).kind == ValueKind::real && ahead(2).is_mark(",]") &&
+                       meaning_of(phrase_.back()).role == Role::loss;
     // tqdm's "[01:02<03:04, 5it/s, loss=0.5]"
     if (ahead(1).is_clock() && ahead(2).is_mark("<,") && !record_.fields.empty()) {
       begin_bar();
@@ -265,10 +270,7 @@ class LineGrammar {
     const std::size_t length = name_length();
     field.name = join(std::span{phrase_}.last(length), " ");
     // "Val Acc: 0.9, Loss: 0.3" and "Test: [3/50] Loss: 0.3" are about validation throughout.
-    const bool opens_line = std::ranges::all_of(record_.fields, [](const OutlineField& earlier) {
-      return earlier.name.empty() || is_counter(meaning_of(earlier.name).role);
-    });
-    const bool first_word_counts = length > 0 && opens_line && !quoted_key_;
+    const bool first_word_counts = length > 0 && has_only_counters_ && !quoted_key_;
     const std::string first_word = first_word_counts ? lowercase(phrase_[phrase_.size() - length]) : "";
     phrase_.resize(phrase_.size() - length);
     drop_phrase();
@@ -279,17 +281,20 @@ class LineGrammar {
       return;
     }
     if (field.name.empty()) return;
+    field.name.insert(0, group_path());
+  }
+
+  std::string group_path() const {
     std::string path;
     for (const Group& group : groups_) path += group.name.empty() ? "" : group.name + "/";
-    field.name.insert(0, path);
+    return path;
   }
 
   void take_value(const Token& token) {
     OutlineField field{.slot = token.slot, .kind = token.kind};
     if (ahead(1).is_mark("%") && ahead(2).type == Token::Type::bar) return drop_phrase();
-    field.opens_record = !labelled_ && phrase_.empty() && std::ranges::all_of(record_.fields, [](const auto& f) {
-      return f.opens_record || f.in_prefix;
-    });
+    field.opens_record = !labelled_ && phrase_.empty() &&
+                         (record_.fields.empty() || record_.fields.back().opens_record || record_.fields.back().in_prefix);
     const bool follows_colon = tokens_.previous().is_mark(":=");
     const bool follows_verb = tokens_.previous().text == "is";
     name_from_phrase(field);
@@ -334,6 +339,7 @@ class LineGrammar {
     if (repeats_the_record(field)) end_record();
     field.validation = validation_;
     field.quoted_aside = aside_;
+    has_only_counters_ = has_only_counters_ && (field.name.empty() || is_counter(meaning_of(field.name).role));
     record_.fields.push_back(std::move(field));
   }
 
@@ -350,6 +356,7 @@ class LineGrammar {
     record_ = {};
     bar_bracket_depth_.reset();
     validation_ = aside_ = labelled_ = labelled_as_training_ = false;
+    has_only_counters_ = true;
     mentioned_loss_.clear();
     label_.clear();
   }
@@ -370,6 +377,7 @@ class LineGrammar {
 
   bool validation_ = false;
   bool aside_ = false;
+  bool has_only_counters_ = true;
   bool labelled_ = false;
   bool labelled_as_training_ = false;
   std::string mentioned_loss_;
@@ -380,6 +388,7 @@ class LineGrammar {
 
 LineOutline outline_line(std::span<const Token> tokens, std::span<const std::string> header) {
   auto row = aligned_row(tokens, header);
+  if (!row) row = unnamed_row(tokens);
   return LineGrammar{tokens}.run(std::move(row).value_or(std::vector<OutlineField>{}));
 }
 

@@ -1,5 +1,7 @@
 #include "logs/rank_label.hpp"
 
+#include <re2/re2.h>
+
 #include "base/text.hpp"
 
 namespace trainsitter {
@@ -66,6 +68,27 @@ LabelledLine without_rank_label(std::string_view line) {
     if (inner->rank) result.rank = inner->rank;
   }
   return result;
+}
+
+bool may_hold_inner_label(std::string_view line) {
+  constexpr std::size_t farthest = 120;
+  return contains_any(line.substr(0, farthest), {"]:", ">:", "pid="});
+}
+
+LabelledLine without_inner_labels(LabelledLine line, std::string& room) {
+  static const RE2 prefix{
+      R"(^((?:\[?(?:[A-Z][a-z]{2} +){0,2}\d[-\d/T ,.+Z]*\d:\d\d[-\d:,. +Z]*\]?:? *(?:(?:stdout|stderr) F |\| )?)?)((?:[\w.-]+(?::| +\|) )?))"
+      R"((\[(?:rank|default)\d+\]:|\[1,\d+\]<std|\([^)]*pid=))",
+      RE2::Latin1};
+  re2::StringPiece stamp;
+  re2::StringPiece host;
+  if (!may_hold_inner_label(line.text) || !RE2::PartialMatch({line.text.data(), line.text.size()}, prefix, &stamp, &host))
+    return line;
+  const LabelledLine inner = without_rank_label(line.text.substr(stamp.size() + host.size()));
+  room.assign(stamp.data(), stamp.size());
+  if (!room.empty() && !room.ends_with(' ')) room += ' ';
+  room += inner.text;
+  return {room, inner.rank ? inner.rank : line.rank};
 }
 
 LabelledLine LeadingNumber::read(std::string_view line) {

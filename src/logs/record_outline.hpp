@@ -29,6 +29,8 @@ struct OutlineField {
 // The names and values of one record, before any is given a meaning. Every format is reduced to this.
 struct RecordOutline {
   std::vector<OutlineField> fields;
+  std::vector<std::string> nulls;  // The names whose value is null or None.
+  int switches = 0;                // Values that are true or false.
   bool bar = false;
   bool labelled_bar = false;
   bool foreign_bar = false;  // Labelled as something other than training, like "Loading shards".

@@ -14,7 +14,7 @@ namespace trainsitter {
 inline constexpr char skeleton_gap = '\t';  // A tab, or several spaces.
 inline constexpr char skeleton_bar = '\x0e';
 
-inline constexpr std::size_t max_values_per_line = 4096;
+inline constexpr std::size_t max_values_per_line = 65536;
 
 struct ValueSpan {
   std::uint32_t begin;

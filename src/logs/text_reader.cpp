@@ -12,6 +12,7 @@ void TextReader::feed(std::string_view bytes) {
 }
 
 void TextReader::settle(bool writes_are_whole) {
+  shapes_.settle();
   const auto [text, rank] = without_rank_label(splitter_.unfinished());
   // Only these endings show that the last number is whole.
   const std::string_view bar = trim(text);
@@ -23,11 +24,12 @@ void TextReader::settle(bool writes_are_whole) {
 
 void TextReader::finish() {
   splitter_.finish([this](std::string_view line) { take_line(line); });
+  shapes_.close_block();
 }
 
 void TextReader::take_line(std::string_view line) {
   if (splitter_.take_cut()) interpreter_.remark("A line is longer than 1 MiB; only that much of it was read.");
-  const auto [text, rank] = leading_number_.read(line);
+  const auto [text, rank] = without_inner_labels(leading_number_.read(line), unlabelled_);
   if (text.empty()) return;
   interpreter_.note_line(text);
   if (pattern_) {

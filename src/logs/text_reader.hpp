@@ -22,7 +22,10 @@ class TextReader {
   void finish();
 
   // A record that came out of a JSON document.
-  void take_record(std::string_view record) { shapes_.take(record, std::nullopt); }
+  void take_record(std::string_view record) {
+    shapes_.take(record, std::nullopt);
+    shapes_.close_block();
+  }
   bool is_table() const { return table_.has_header(); }
 
  private:
@@ -31,6 +34,7 @@ class TextReader {
   Interpreter& interpreter_;
   LineSplitter splitter_;
   LeadingNumber leading_number_;
+  std::string unlabelled_;
   DelimitedTable table_;
   ShapeReader shapes_;
   std::optional<PatternReader> pattern_;

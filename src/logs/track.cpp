@@ -32,6 +32,7 @@ Move Track::take(const Sample& sample, const DeclaredTotals& totals) {
   }
   if (is_copy(sample, move)) {
     ++copies_;
+    if (move == Move::same && differs(sample)) return take_another_row(sample);
     // Another rank's loss is not a new reading, but its NaN must not be missed.
     if (is_broken(sample.loss) && !is_broken(reading_.loss)) redraw(sample);
     return Move::same;
@@ -78,6 +79,17 @@ bool Track::is_copy(const Sample& sample, Move move) const {
   if (sample.counters.kind == CounterKind::bare && same_loss(sample.loss, reading_.loss)) return true;
   const bool has_no_place = !sample.counters.count && !sample.counters.epoch;
   return same_values(sample.values, last_values_) && !(has_no_place && sample.wording == last_wording_);
+}
+
+bool Track::differs(const Sample& sample) const {
+  return sample.own_count && sample.rank == leading_rank_ && sample.loss && !same_loss(sample.loss, reading_.loss);
+}
+
+// As of a micro-batch, or of a rank that prints without a label.
+Move Track::take_another_row(const Sample& sample) {
+  fill(sample);
+  emit(sample.values);
+  return Move::same;
 }
 
 void Track::redraw(const Sample& sample) {

@@ -53,6 +53,8 @@ class Track {
 
  private:
   bool is_copy(const Sample& sample, Move move) const;
+  bool differs(const Sample& sample) const;
+  Move take_another_row(const Sample& sample);
   bool skips_as_repeat(const Sample& sample);
   void redraw(const Sample& sample);
   void fill(const Sample& sample);

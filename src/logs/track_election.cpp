@@ -33,20 +33,31 @@ double weight_of(const Layout& layout) {
 
 }  // namespace
 
-Candidate& TrackElection::candidate_for(Layout& layout) {
+Candidate& TrackElection::candidate_for(Layout& layout, bool counters_agree) {
   Layout::Notes& notes = layout.notes;
   if (notes.track_id == 0 || candidates_[notes.track_place]->id != notes.track_id) {
-    notes.track_place = place_for(key_of(layout), layout);
+    notes.track_place = place_for(key_of(layout), layout, counters_agree);
     notes.track_id = candidates_[notes.track_place]->id;
     notes.targets.reset();
   }
-  return *candidates_[notes.track_place];
+  Candidate& candidate = *candidates_[notes.track_place];
+  if (layout.second_count != no_slot)
+    candidate.twin_counter_name = counters_agree ? layout.second_counter_name : std::string_view{};
+  return candidate;
 }
 
 bool TrackElection::is_full() const { return candidates_.size() >= max_candidates; }
 
-std::size_t TrackElection::place_for(const std::string& key, const Layout& layout) {
+std::size_t TrackElection::place_for(const std::string& key, const Layout& layout, bool counters_agree) {
   auto place = std::ranges::find_if(candidates_, [&](const auto& candidate) { return candidate->key == key; });
+  // A line that was cut short may have kept only one of two counters.
+  if (place == candidates_.end() && layout.counter >= CounterKind::step && !layout.summary) {
+    place = std::ranges::find_if(candidates_, [&](const auto& other) {
+      return other->choice.field == layout.loss_name && other->choice.on_bar == layout.bar &&
+             (other->twin_counter_name == layout.counter_name ||
+              (counters_agree && other->counter_name == layout.second_counter_name));
+    });
+  }
   if (place == candidates_.end()) {
     if (!is_full()) {
       place = candidates_.emplace(place);
@@ -88,6 +99,7 @@ std::unique_ptr<Candidate> TrackElection::nominate(const std::string& key, const
   candidate->choice = {.field = printable(layout.loss_name),
                        .series = series_.name(candidate->series),
                        .wanders = layout.wanders,
+                       .beside_reward = layout.beside_reward,
                        .on_bar = layout.bar};
   return candidate;
 }

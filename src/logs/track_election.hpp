@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "logs/epoch_before_slash.hpp"
-#include "logs/track.hpp"
+#include "logs/null_losses.hpp"
 
 namespace trainsitter {
 
@@ -25,6 +25,8 @@ struct Candidate final : Track {
   bool has_counter = false;
   bool has_grad_norm = false;
   std::string counter_name;
+  std::string twin_counter_name;  // Of a counter that agrees with that one.
+  NullLosses null_losses;
   Lender lender = Lender::undecided;
   EpochBeforeSlash epoch_before_slash;
 
@@ -38,7 +40,7 @@ class TrackElection final : private TrackListener {
  public:
   TrackElection(SeriesTable& series, ReadingSink& sink) : series_{series}, sink_{sink} {}
 
-  Candidate& candidate_for(Layout& layout);
+  Candidate& candidate_for(Layout& layout, bool counters_agree);
   Candidate* leader() const { return leader_; }
   bool is_full() const;
   std::int64_t last_index() const { return last_index_; }
@@ -53,7 +55,7 @@ class TrackElection final : private TrackListener {
 
  private:
   void on_track_reading(Track& track, const Reading& reading, std::span<const SeriesValue> values) override;
-  std::size_t place_for(const std::string& key, const Layout& layout);
+  std::size_t place_for(const std::string& key, const Layout& layout, bool counters_agree);
   std::unique_ptr<Candidate> nominate(const std::string& key, const Layout& layout);
   void consider(Candidate& challenger, const Reading& reading);
 

@@ -311,6 +311,13 @@ Meaning meaning_of(std::string_view name) {
   return as_counter(leaf, !grouped || known.groups.has(words.front()), meaning);
 }
 
+double fit_of_name(std::string_view field, std::string_view given) {
+  const std::vector<std::string> wanted = words_of(given);
+  if (words_of(field) == wanted) return 1;
+  const bool is_of_training = field.contains('/') && !meaning_of(field).validation;
+  return is_of_training && words_of(field.substr(field.rfind('/') + 1)) == wanted ? 0.5 : 0;
+}
+
 std::optional<std::pair<std::string, std::string>> two_names_in(std::string_view name) {
   const std::size_t slash = name.find('/');
   if (slash == std::string_view::npos || name.rfind('/') != slash) return std::nullopt;

@@ -50,6 +50,9 @@ std::vector<std::string> words_of(std::string_view name);
 
 Meaning meaning_of(std::string_view name);
 
+// How well a name that the user gives fits that of a field: 1 if it is the same, less without its group, or else 0.
+double fit_of_name(std::string_view field, std::string_view given);
+
 // "train/val loss" gives "train loss" and "val loss", and "acc/loss" its two words. "train/loss" is one name.
 std::optional<std::pair<std::string, std::string>> two_names_in(std::string_view name);
 

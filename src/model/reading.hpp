@@ -45,6 +45,7 @@ struct LossChoice {
   std::string series;  // Differs from `field` if two kinds of line use that name.
   // Reinforcement-learning and adversarial objectives need not fall, and may be zero or negative.
   bool wanders = false;
+  bool beside_reward = false;  // That is the only reason to think so.
   bool on_bar = false;  // Bars often show the epoch's mean so far.
   // A later stage of the run. Otherwise the choice corrects the one before, and its readings come again from the start.
   bool continues = false;
@@ -69,6 +70,8 @@ class ReadingSink {
   virtual void on_work(Work /*work*/) {}
   // The run's length is stated, perhaps after its readings.
   virtual void on_total_steps(std::int64_t /*total*/) {}
+  // A run whose readings had no steps turns out to have taken this many.
+  virtual void on_last_step(std::int64_t /*step*/) {}
   virtual void on_validation_loss(double /*loss*/) {}
   // A training loss other than the chosen one, or a part of it, is NaN or infinite.
   virtual void on_other_loss_not_finite(std::string_view /*field*/, double /*value*/) {}
