@@ -258,6 +258,8 @@ constexpr Option options[] = {
 
   {"loss", "NAME", "The field to take as the training loss",
    [](Settings& s, Text v) { return set(s.analysis.read.loss, as_text(v)); }, judging},
+  {"goal", "NAME", "The series that the run is for; NAME:min or NAME:max says which way is better",
+   [](Settings& s, Text v) { return set(s.analysis.read.goal, as_text(v)); }, judging},
   {"pattern", "REGEX", "Read lines by this pattern, with named groups such as step and loss",
    [](Settings& s, Text v) { return set(s.analysis.read.pattern, as_pattern(v)); }, judging},
   {"total-steps", "N", "The run's length, if its log does not say",

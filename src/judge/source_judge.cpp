@@ -16,6 +16,7 @@ void SourceJudge::on_loss_chosen(const LossChoice& choice) {
   if (!choice.continues) {
     book_.forget_if([](const Finding& f) { return is_about_numbers(f.kind) || f.kind == FindingKind::slowdown; });
     totals_ = {};
+    best_loss_ = {};
     last_.reset();
     has_stepped_ = false;
     first_live_.reset();
@@ -69,6 +70,7 @@ void SourceJudge::judge(const Reading& reading) {
     stall_.judge_gap(*interval, last_->position);
   }
   if (!reading.from_bar) evidence_.note_reading();
+  if (std::exchange(has_resumed_, false) || (!last_ && reading.position.step() > 1000)) numbers_->note_resume();
   numbers_->judge(reading);
   if (pauses_) pauses_->take_reading(reading);
   if (observer_ != nullptr) observer_->on_reading(reading);
@@ -80,8 +82,7 @@ void SourceJudge::judge(const Reading& reading) {
   if (reading.loss) {
     totals_.loss = reading.loss;
     if (totals_.loss_points++ == 0) totals_.first_loss = reading.loss;
-    if (!has_broken_loss(reading))
-      totals_.best_loss = std::min(totals_.best_loss.value_or(*reading.loss), *reading.loss);
+    if (!has_broken_loss(reading)) best_loss_.add(*reading.loss);
   }
   last_ = reading;
   has_stepped_ = true;
@@ -92,6 +93,7 @@ void SourceJudge::judge(const Reading& reading) {
 
 void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
   evidence_.read(line, rank);
+  if (totals_.loss_points == 0 && tells_of_resume(line)) has_resumed_ = true;
   if (pauses_) pauses_->take_text(line);
   if (const std::string_view pause = now_ ? pause_named_in(line) : ""; !pause.empty())
     std::tie(pause_, pause_named_) = std::pair{pause, *now_};
@@ -115,6 +117,16 @@ void SourceJudge::on_total_steps(std::int64_t total) {
   if (!last_ || !last_->position.is_step || last_->position.total_steps || total < last_->position.index) return;
   last_->position.total_steps = total;
   last_->position.remaining = static_cast<double>(total - last_->position.index);
+}
+
+void SourceJudge::on_last_step(std::int64_t step) {
+  if (last_ && !last_->position.is_step) last_->position = {step, true, step, last_->position.epoch, {}, 0};
+}
+
+void SourceJudge::on_metric(const Metric& metric, std::int64_t index, double value) {
+  goals_.take(metric, index, value, position());
+  if (last_) numbers_->judge_metric(metric, value, last_->position);
+  if (observer_ != nullptr) observer_->on_metric(metric, index, value);
 }
 
 void SourceJudge::on_validation_loss(double loss) {
@@ -142,6 +154,7 @@ void SourceJudge::go_live(Time last_progress) {
 
 void SourceJudge::begin_attempt(Time now) {
   stall_.note_restart();
+  has_resumed_ = true;
   evidence_ = {};
   state_loop_end(LoopEnd::none);
   has_stepped_ = false;
@@ -200,6 +213,9 @@ bool SourceJudge::reached_total() const {
 
 Progress SourceJudge::progress() const {
   Progress progress = totals_;
+  progress.best_loss = best_loss_.best();
+  progress.best_is_mean = best_loss_.is_mean();
+  progress.goal = goals_.goal();
   if (!last_) return progress;
   progress.position = last_->position;
   progress.grad_norm = last_->grad_norm;

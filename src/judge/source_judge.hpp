@@ -5,6 +5,7 @@
 
 #include "judge/failure/failure_evidence.hpp"
 #include "judge/hang/stall.hpp"
+#include "judge/numbers/goal_tracker.hpp"
 #include "judge/numbers/number_detectors.hpp"
 #include "judge/pace.hpp"
 #include "judge/why/pauses.hpp"
@@ -24,6 +25,8 @@ class SourceJudge final : public ReadingSink {
   void on_reading(const Reading& reading) override;
   void on_work(Work work) override;
   void on_total_steps(std::int64_t total) override;
+  void on_last_step(std::int64_t step) override;
+  void on_metric(const Metric& metric, std::int64_t index, double value) override;
   void on_validation_loss(double loss) override;
   void on_other_loss_not_finite(std::string_view field, double value) override;
   void on_text(std::string_view line, std::optional<int> rank) override;
@@ -108,9 +111,12 @@ class SourceJudge final : public ReadingSink {
   std::optional<Progress> recalled_;
   std::optional<Stated> stated_;
   Progress totals_;
+  BestLevel best_loss_;
+  GoalTracker goals_;
   std::optional<Reading> last_;
   double best_validation_loss_ = 0;
   bool has_stepped_ = false;
+  bool has_resumed_ = false;  // Since the last reading.
   std::optional<LoggedStep> first_live_;
   std::optional<LoggedStep> last_live_;
   std::int64_t stride_ = 1;

@@ -10,7 +10,7 @@ std::optional<OutlineField> take_cell(std::span<const Token>& tokens) {
   while (!tokens.empty() && tokens[0].is_mark("|")) tokens = tokens.subspan(1);
   if (tokens.empty()) return std::nullopt;
   OutlineField cell{.slot = tokens[0].slot, .kind = tokens[0].kind};
-  if (!tokens[0].is_value() && !is_one_of(tokens[0].text, {"-", "None", "N/A", "n/a"})) return std::nullopt;
+  if (!tokens[0].is_value() && !is_one_of(tokens[0].text, {"-", "None", "N/A", "n/a", "all"})) return std::nullopt;
   std::size_t length = 1;
   if (tokens.size() > 2 && tokens[1].is_mark("/") && tokens[2].is_number()) {
     cell.total = tokens[2].slot;
@@ -38,10 +38,28 @@ std::span<const Token> after_logger_prefix(std::span<const Token> tokens) {
   return tokens.subspan(length);
 }
 
+std::optional<std::vector<OutlineField>> row_under(std::span<const Token>& rest, std::span<const std::string> header) {
+  std::span<const Token> tokens = after_logger_prefix(rest);
+  std::vector<OutlineField> fields;
+  for (const std::string& name : header) {
+    auto cell = take_cell(tokens);
+    if (!cell) return std::nullopt;
+    cell->name = name;
+    if (cell->slot != no_slot) fields.push_back(*cell);
+  }
+  if (fields.empty() || (!tokens.empty() && !tokens[0].is_mark("|:*"))) return std::nullopt;
+  rest = tokens;
+  return fields;
+}
+
 }  // namespace
 
 std::optional<std::vector<std::string>> aligned_header(std::span<const Token> tokens) {
   tokens = after_logger_prefix(tokens);
+  // Ultralytics heads its scores with the label of the evaluation's bar.
+  const bool heads_scores = !tokens.empty() && tokens[0].text == "Class";
+  if (heads_scores)
+    tokens = {tokens.begin(), std::ranges::find_if(tokens, [](const Token& t) { return t.is_mark(":"); })};
   if (std::ranges::any_of(tokens, [](const Token& t) { return t.is_value() || t.is_mark(":=,{'\""); })) return {};
   const bool ruled = std::ranges::any_of(tokens, [](const Token& token) { return token.is_mark("|"); });
   const bool padded = std::ranges::count(tokens, Token::Spacing::gap, &Token::spacing) > 1;
@@ -62,6 +80,10 @@ std::optional<std::vector<std::string>> aligned_header(std::span<const Token> to
     names.back() += (starts_column || token.is_glued() ? "" : " ") + std::string{token.text};
     starts_column = false;
   }
+  if (heads_scores && names.size() > 1 && names.back().contains("mAP")) {
+    for (std::string& name : names) name = "val/" + name.substr(0, name.find(')'));
+    return names;
+  }
   const auto has = [&](Role role) {
     return std::ranges::any_of(names, [&](const std::string& name) { return meaning_of(name).role == role; });
   };
@@ -77,17 +99,12 @@ std::optional<std::vector<std::string>> aligned_header(std::span<const Token> to
 std::optional<std::vector<OutlineField>> aligned_row(std::span<const Token>& rest,
                                                      std::span<const std::string> header) {
   if (header.empty()) return std::nullopt;
-  std::span<const Token> tokens = after_logger_prefix(rest);
-  std::vector<OutlineField> fields;
-  for (const std::string& name : header) {
-    auto cell = take_cell(tokens);
-    if (!cell) return std::nullopt;
-    cell->name = name;
-    if (cell->slot != no_slot) fields.push_back(*cell);
-  }
-  if (fields.empty() || (!tokens.empty() && !tokens[0].is_mark("|:*"))) return std::nullopt;
-  rest = tokens;
-  return fields;
+  if (auto whole = row_under(rest, header)) return whole;
+  // Between evaluations their cells may be blank.
+  std::vector<std::string> of_training;
+  std::ranges::copy_if(header, std::back_inserter(of_training),
+                       [](const auto& name) { return !meaning_of(name).validation; });
+  return of_training.size() >= 3 && of_training.size() < header.size() ? row_under(rest, of_training) : std::nullopt;
 }
 
 std::optional<std::vector<OutlineField>> unnamed_row(std::span<const Token>& rest) {

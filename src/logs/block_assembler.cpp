@@ -13,19 +13,20 @@ bool is_indented(std::string_view line) { return !line.empty() && is_space(line[
 
 std::optional<BlockLine> BlockLine::of(std::string_view skeleton, RecordOutline outline, const Layout& layout) {
   const std::size_t counters = (layout.count != no_slot ? 1 : 0) + (layout.epoch != no_slot ? 1 : 0);
-  if (layout.bar || layout.summary || layout.columns.size() + counters != 1 || layout.declared_steps != no_slot ||
-      (counters == 0 && layout.total_epochs != no_slot) || (outline.keyed && trim(skeleton).ends_with('}')))
+  const bool is_boxed = trim(skeleton).starts_with('|') && trim(skeleton).ends_with('|');
+  const bool is_total = layout.declared_steps != no_slot || (counters == 0 && layout.total_epochs != no_slot);
+  if (layout.bar || layout.summary || layout.columns.size() + counters != 1 || (is_total && !is_boxed) ||
+      (outline.keyed && trim(skeleton).ends_with('}')))
     return std::nullopt;
   const Slot slot = counters == 0 ? layout.columns[0].slot : std::max(layout.count, layout.epoch);
-  std::erase_if(outline.fields, [&](const auto& field) { return field.slot != slot && field.slot != layout.stamp.slot; });
+  std::erase_if(outline.fields,
+                [&](const auto& field) { return field.slot != slot && field.slot != layout.stamp.slot; });
   const OutlineField& field = *std::ranges::find(outline.fields, slot, &OutlineField::slot);
-  const bool is_boxed = trim(skeleton).starts_with('|') && trim(skeleton).ends_with('|');
   // "Killed: 9" is no field.
   const bool is_plain = field.kind == ValueKind::real || counters > 0 || is_indented(skeleton) || is_boxed;
   if (!field.assigned || field.quoted_aside || field.name.empty() || !is_plain) return std::nullopt;
-  BlockLine line{.name = counters == 0 ? layout.columns[0].name : field.name,
-                 .is_counter = counters > 0,
-                 .is_boxed = is_boxed};
+  BlockLine line{
+      .name = counters == 0 ? layout.columns[0].name : field.name, .is_counter = counters > 0, .is_boxed = is_boxed};
   line.outline = std::move(outline);
   return line;
 }
@@ -105,7 +106,8 @@ void BlockAssembler::release() {
   }
   if (is_validation_) key_ += 'v';
   const bool is_as_written = members_.size() == 1 && !is_validation_ && members_[0].group.empty();
-  interpreter_.take(is_as_written ? *members_[0].alone : layouts_.find(key_, [&] { return outline(); }), values_, rank_);
+  interpreter_.take(is_as_written ? *members_[0].alone : layouts_.find(key_, [&] { return outline(); }), values_,
+                    rank_);
   members_.clear();
   names_.clear();
   values_.clear();

@@ -32,7 +32,7 @@ inline std::optional<Seconds> seconds_in(const TimeSlot& time, std::span<const d
 }  // namespace
 
 Interpreter::Interpreter(ReadOptions options, ReadingSink& sink)
-    : options_{std::move(options)}, sink_{sink}, election_{series_, sink} {
+    : options_{std::move(options)}, sink_{sink}, election_{series_, sink, options_} {
   totals_.steps_by_user = options_.total_steps;
 }
 
@@ -42,13 +42,18 @@ void Interpreter::take(Layout& layout, std::span<const double> values, std::opti
   read_counters(layout, values);
   read_times(layout, values);
   sample_.rank = rank;
+  if (const auto named = amount_in(layout.rank, values, 0); named && *named < 1e6)
+    sample_.rank = static_cast<int>(*named);
   if (layout.bar && !layout.foreign_bar && !layout.validation && layout.loss == no_slot) note_bar();
+  if (layout.counts_whole_run) whole_run_bar_ = sample_.counters;
 
   const bool has_place = layout.count != no_slot || layout.epoch != no_slot;
   if (under_validation_heading_ && (has_place || layout.loss != no_slot || layout.validation_loss != no_slot)) {
     under_validation_heading_ = false;
-    if (!has_place && layout.loss != no_slot && !meaning_of(layout.loss_name).training)
+    if (!has_place && layout.loss != no_slot && !meaning_of(layout.loss_name).training) {
+      record_side_values(layout, values, election_.last_index(), "val/");
       return note_validation(values[layout.loss]);
+    }
   }
   if (layout.closing) take_closing_line(layout, values);
   if (!layout.nulls.empty() && take_null_loss(layout)) return;
@@ -81,7 +86,8 @@ void Interpreter::take_text(std::string_view line, std::optional<int> rank) {
 
 void Interpreter::note_totals(const Layout& layout, std::span<const double> values) {
   if (const auto steps = count_in(layout.declared_steps, values, 1, layout.declared_steps_scale);
-      steps && static_cast<double>(*steps) == values[layout.declared_steps] * layout.declared_steps_scale && layout.declared_steps_fit >= declared_steps_fit_) {
+      steps && static_cast<double>(*steps) == values[layout.declared_steps] * layout.declared_steps_scale &&
+      layout.declared_steps_fit >= declared_steps_fit_) {
     // Of two in one header, the smaller is likely that of the evaluation.
     const std::int64_t readings = election_.leader() != nullptr ? election_.leader()->readings() : 0;
     const bool same_header =
@@ -119,17 +125,19 @@ void Interpreter::read_times(const Layout& layout, std::span<const double> value
   if (const auto rate = amount_in(layout.step_rate, values, 1e-9)) sample_.step_time = Seconds{1 / *rate};
 }
 
+std::optional<SeriesId> Interpreter::series_for(std::string_view name) {
+  const auto series = series_.intern(name);
+  if (!series) remark(fmt::format("Only the first {} series are kept.", with_commas(SeriesTable::max_series)));
+  return series;
+}
+
 void Interpreter::read_values(Layout& layout, std::span<const double> values, const Candidate* candidate) {
   auto& targets = layout.notes.targets;
   if (!targets) {
     targets.emplace();
     for (const Layout::Column& column : layout.columns) {
-      if (column.slot == layout.loss || (column.may_be_prose && candidate == nullptr)) continue;
-      if (const auto series = series_.intern(column.name)) {
+      if (const auto series = column.slot == layout.loss ? std::nullopt : series_for(column.name))
         targets->push_back({column.slot, *series});
-      } else {
-        remark(fmt::format("Only the first {} series are kept.", with_commas(SeriesTable::max_series)));
-      }
     }
   }
   std::vector<SeriesValue>& points = sample_.values;
@@ -194,6 +202,9 @@ void Interpreter::take_reading(Layout& layout, std::span<const double> values) {
     if (const auto second = count_in(layout.count_total, values, 0))
       candidate.epoch_before_slash.correct(sample_.counters, *second);
   }
+  if (whole_run_bar_ && !totals_.steps && layout.counter >= CounterKind::step && sample_.counters.count > 1 &&
+      whole_run_bar_->count && std::abs(*whole_run_bar_->count - *sample_.counters.count) <= 1)
+    totals_.steps = whole_run_bar_->count_total;
   sample_.loss = value_in(layout.loss, values);
   sample_.grad_norm = sample_.loss ? value_in(layout.grad_norm, values) : std::nullopt;
   sample_.wording = &layout;
@@ -296,11 +307,30 @@ void Interpreter::take_other(Layout& layout, std::span<const double> values) {
     sink_.on_work(Work::other);
   }
 
-  const bool has_place = names_a_step || layout.epoch != no_slot || layout.validation_loss != no_slot;
-  const bool in_training = leader != nullptr && (layout.has_assigned_fields || layout.validation);
-  if (layout.columns.empty() || layout.bar || !(has_place || in_training)) return;
-  read_values(layout, values, nullptr);
-  election_.record(names_a_step ? *counters.count : election_.last_index(), sample_.time, sample_.values);
+  if (layout.columns.empty() || layout.bar) return;
+  const std::int64_t index = names_a_step ? *counters.count : election_.last_index();
+  if (layout.keyed && (names_a_step || layout.epoch != no_slot)) {
+    read_values(layout, values, nullptr);
+    election_.record(index, sample_.time, sample_.values);
+  } else if (leader != nullptr || names_a_step || layout.epoch != no_slot || layout.validation_loss != no_slot) {
+    record_side_values(layout, values, index);
+  }
+}
+
+void Interpreter::record_side_values(const Layout& layout, std::span<const double> values, std::int64_t index,
+                                     const std::string& group) {
+  sample_.values.clear();
+  for (const Layout::Column& column : layout.columns) {
+    SideValues::Answer answer{.is_series = column.is_metric};
+    if (!column.is_metric && (!column.may_be_prose || layout.names_a_step()))
+      answer = side_values_.take(group + column.name, {index, values[column.slot]});
+    const auto series = answer.is_series ? series_for(group + column.name) : std::nullopt;
+    if (!series) continue;
+    if (const auto& first = answer.held_back)
+      election_.record(first->index, sample_.time, std::array{SeriesValue{*series, first->value}});
+    sample_.values.push_back({*series, values[column.slot]});
+  }
+  if (!sample_.values.empty()) election_.record(index, sample_.time, sample_.values);
 }
 
 void Interpreter::release_waiting() {

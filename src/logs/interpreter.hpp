@@ -8,6 +8,7 @@
 #include "logs/log_clock.hpp"
 #include "logs/read_options.hpp"
 #include "logs/redraw_matcher.hpp"
+#include "logs/side_values.hpp"
 #include "logs/step_lender.hpp"
 #include "logs/track_election.hpp"
 
@@ -63,6 +64,9 @@ class Interpreter {
   bool take_null_loss(const Layout& layout);
   void take_closing_line(const Layout& layout, std::span<const double> values);
   void take_other(Layout& layout, std::span<const double> values);
+  void record_side_values(const Layout& layout, std::span<const double> values, std::int64_t index,
+                          const std::string& group = "");
+  std::optional<SeriesId> series_for(std::string_view name);
   void place(Candidate& candidate, const Sample& sample);
   void report_other_losses(const Layout& layout, std::span<const double> values, const Candidate& candidate);
   void release_waiting();
@@ -89,6 +93,8 @@ class Interpreter {
   std::optional<std::int64_t> last_side_count_;
   std::optional<double> last_validation_loss_;
   std::optional<StepLender::Loan> longest_full_bar_;
+  std::optional<Counters> whole_run_bar_;
+  SideValues side_values_;
 
   // A reading that waits for the bar to be redrawn.
   Candidate* waiting_ = nullptr;

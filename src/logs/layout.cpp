@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "logs/metric_names.hpp"
 #include "logs/vocabulary.hpp"
 
 namespace trainsitter {
@@ -14,7 +15,11 @@ struct Field : OutlineField {
   bool is_bare_integer() const {
     return name.empty() && kind == ValueKind::integer && total == no_slot && unit.empty();
   }
-  bool is_source_line() const { return kind == ValueKind::integer && (name.ends_with(".py") || name.ends_with(".cc")); }
+  bool is_source_line() const {
+    return kind == ValueKind::integer && meaning.role == Role::none &&
+           (name.contains('.') || name.contains("__") || name == "cuda");
+  }
+  bool is_bare_unit() const { return !assigned && name.size() == 1; }
   bool about_validation() const { return meaning.validation || (validation && !meaning.training); }
   // "Train: 3/50" names the phase, not the number.
   bool is_unnamed() const {
@@ -31,6 +36,7 @@ class LayoutMaker {
       const bool names_both = field.total != no_slot && field.name.contains('/');
       Meaning meaning = meaning_of(field.name);
       if (names_both && meaning.role == Role::total_steps) meaning = meaning_of(split(field.name, '/')[0]);
+      if (field.unit == "f") continue;  // "{val_loss:.2f}"
       field.validation |= outline_.validation;
       fields_.push_back({std::move(field), meaning});
     }
@@ -54,9 +60,13 @@ class LayoutMaker {
     choose_losses();
     choose_counters();
     choose_second_counter();
+    if (layout_.loss != no_slot)
+      layout_.rank = slot_of(best([](const Field& field) { return names_a_rank(lowercase(field.name)); }));
     layout_.bar = outline_.bar && layout_.count != no_slot;
     layout_.foreign_bar = outline_.foreign_bar && layout_.loss == no_slot;
     layout_.labelled_bar = outline_.labelled_bar;
+    layout_.counts_whole_run =
+        layout_.bar && outline_.says_progress && !layout_.foreign_bar && layout_.epoch == no_slot;
     layout_.repeats_count = outline_.from_event_file || layout_.count_scale > 1;
     choose_totals();
     choose_times();
@@ -301,14 +311,19 @@ class LayoutMaker {
   void list_columns() {
     std::unordered_set<std::string> names;
     for (const Field& field : fields_) {
-      const bool is_axis =
-          field.slot == layout_.count || field.slot == layout_.epoch || field.slot == layout_.stamp.slot;
-      if (field.name.empty() || !field.is_number() || is_axis || field.is_source_line()) continue;
+      const bool is_axis = field.slot == layout_.count || field.slot == layout_.epoch ||
+                           field.slot == layout_.stamp.slot || field.slot == layout_.rank;
+      if (field.name.empty() || !field.is_number() || is_axis || field.in_prefix ||
+          (field.is_source_line() && (!outline_.keyed || field.name.ends_with(".py"))) || field.is_bare_unit())
+        continue;
       const std::string name = series_name(field);
       if (!names.insert(name).second) continue;
       const bool is_training_loss = !field.about_validation() && loss_fit(field) >= partial_loss_fit;
-      layout_.columns.push_back({name, field.slot, is_training_loss, !field.assigned && field.kind == ValueKind::integer});
-      layout_.has_assigned_fields |= field.assigned && field.kind == ValueKind::real;
+      const Metric metric = metric_of(name, options_);
+      const bool is_metric = !field.quoted_aside && (metric.role != MetricRole::none || metric.goal_fit > 0 ||
+                                                     is_training_loss || field.meaning.role == Role::grad_norm);
+      layout_.columns.push_back({name, field.slot, is_training_loss, is_metric, !field.assigned});
+      layout_.has_metric |= metric.goal_fit > 0;
     }
   }
 

@@ -35,6 +35,7 @@ struct Layout {
     std::string name;
     Slot slot = no_slot;
     bool is_training_loss = false;
+    bool is_metric = false;     // Its name says that it is measured, and no setting.
     bool may_be_prose = false;  // "Using 8 workers"
   };
   std::vector<Column> columns;
@@ -47,6 +48,7 @@ struct Layout {
   std::vector<std::string> nulls;
   Slot validation_loss = no_slot;
   Slot grad_norm = no_slot;
+  Slot rank = no_slot;
 
   CounterKind counter = CounterKind::none;
   std::string counter_name;
@@ -72,9 +74,10 @@ struct Layout {
   bool keyed = false;
   bool validation = false;
   bool summary = false;
-  bool closing = false;  // The averages that a trainer prints when it is done.
+  bool closing = false;    // The averages that a trainer prints when it is done.
   Slot runtime = no_slot;  // On that line.
-  bool has_assigned_fields = false;
+  bool has_metric = false;
+  bool counts_whole_run = false;  // A bar that says so.
   bool labelled_bar = false;
   bool repeats_count = false;  // A step that comes twice is a reading each time.
 

@@ -48,6 +48,7 @@ class LineGrammar {
   void take_word(const Token& token) {
     const std::string word = lowercase(token.text);
     if (!record_.bar) label_.push_back(word);
+    if (token.text == "INFO") end_prefix();
     if (ahead(1).is_mark("(:") && is_number_wrapper(word) && (skip_tensor_description() || ahead(1).is_mark("(")))
       return;
     if (!phrase_.empty() && is_one_of(word, {"is", "was", "of"}) && ahead(1).is_number()) return;
@@ -57,6 +58,13 @@ class LineGrammar {
       drop_phrase();
     }
     phrase_.emplace_back(token.text);
+  }
+
+  // A logger's host, module and line, before its level.
+  void end_prefix() {
+    if (constexpr std::size_t most = 8; record_.fields.size() > most) return;
+    for (OutlineField& field : record_.fields)
+      field.in_prefix |= meaning_of(field.name).role == Role::none && field.kind != ValueKind::real;
   }
 
   // "<tf.Tensor: shape=(), dtype=float32, numpy=0.5>" and "Tensor(shape=[1], place=Place(gpu:0), [0.5])"
@@ -209,6 +217,7 @@ class LineGrammar {
     if (record_.bar) return;
     record_.bar = true;
     record_.labelled_bar = labelled_;
+    record_.says_progress = label_ == std::vector<std::string>{"training", "progress"};
     if (std::string unit = unit_of_rate(); is_byte_rate(unit)) label_.push_back(std::move(unit));
     record_.foreign_bar = labelled_ && (!labelled_as_training_ || names_work_on_data(label_));
   }
@@ -293,8 +302,9 @@ class LineGrammar {
   void take_value(const Token& token) {
     OutlineField field{.slot = token.slot, .kind = token.kind};
     if (ahead(1).is_mark("%") && ahead(2).type == Token::Type::bar) return drop_phrase();
-    field.opens_record = !labelled_ && phrase_.empty() &&
-                         (record_.fields.empty() || record_.fields.back().opens_record || record_.fields.back().in_prefix);
+    field.opens_record =
+        !labelled_ && phrase_.empty() &&
+        (record_.fields.empty() || record_.fields.back().opens_record || record_.fields.back().in_prefix);
     const bool follows_colon = tokens_.previous().is_mark(":=");
     const bool follows_verb = tokens_.previous().text == "is";
     name_from_phrase(field);
@@ -303,6 +313,11 @@ class LineGrammar {
         (field.name.empty() && follows_colon) || (follows_verb && meaning_of(field.name).role != Role::loss);
     if (is_of_the_loss && token.kind == ValueKind::real && !mentioned_loss_.empty())
       field.name = std::exchange(mentioned_loss_, {});
+    // "loss train: 0.5, val: 0.9"
+    if (cue_of(lowercase(field.name)) == Cue::validation && token.kind == ValueKind::real && !record_.fields.empty()) {
+      const Meaning before = meaning_of(record_.fields.back().name);
+      if (before.role == Role::loss && before.training) field.name += " loss";
+    }
     if (take_two_values(field)) return;
     if (token.is_number()) {
       const std::string_view left_over = take_number_suffix(tokens_, field, record_.bar);

@@ -4,25 +4,13 @@
 #include <cstdint>
 #include <optional>
 
+#include "logs/byte_vectors.hpp"
+
 namespace trainsitter {
 namespace {
 
 constexpr char escape = '\x1b';
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-
-using Bytes16 = unsigned char __attribute__((vector_size(16)));
-
-Bytes16 load16(std::string_view from) {
-  Bytes16 bytes;
-  std::memcpy(&bytes, from.begin(), sizeof bytes);
-  return bytes;
-}
-
-bool any_set(Bytes16 mask) {
-  std::uint64_t halves[2];
-  std::memcpy(halves, &mask, sizeof halves);
-  return (halves[0] | halves[1]) != 0;
-}
 
 // Written once for a single byte and for sixteen at a time.
 auto needs_cleaning(auto byte) { return ((byte < 0x20) & (byte != '\n') & (byte != '\t')) | (byte == 0xEF); }
@@ -72,14 +60,14 @@ void strip_terminal_codes(std::string_view line, std::string& plain) {
 bool LineSplitter::is_plain(std::string_view bytes) {
   Bytes16 found{};
   for (; bytes.size() >= sizeof found; bytes.remove_prefix(sizeof found)) {
-    found |= Bytes16(needs_cleaning(load16(bytes)));
+    found |= Bytes16(needs_cleaning(load16(bytes.begin())));
   }
   return !any_set(found) && std::ranges::none_of(bytes, [](unsigned char byte) { return needs_cleaning(byte); });
 }
 
 std::size_t LineSplitter::find_line_end(std::string_view bytes) {
   std::size_t at = 0;
-  while (at + sizeof(Bytes16) <= bytes.size() && !any_set(Bytes16(ends_line(load16(bytes.substr(at)))))) {
+  while (at + sizeof(Bytes16) <= bytes.size() && !any_set(Bytes16(ends_line(load16(bytes.begin() + at))))) {
     at += sizeof(Bytes16);
   }
   for (; at < bytes.size(); ++at) {

@@ -18,7 +18,8 @@ class NullLosses {
     last_ = step.count;
     constexpr std::size_t most_kept = 64;
     if (waiting_.size() < most_kept) waiting_.push_back(step);
-    return ++in_a_row_ > std::max<std::int64_t>(4, 3 * longest_) ? std::exchange(waiting_, {}) : std::vector<Counters>{};
+    return ++in_a_row_ > std::max<std::int64_t>(4, 3 * longest_) ? std::exchange(waiting_, {})
+                                                                 : std::vector<Counters>{};
   }
 
   void note_number() {

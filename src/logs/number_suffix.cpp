@@ -83,11 +83,13 @@ void take_word_after(TokenCursor& tokens, OutlineField& field, bool on_bar) {
   }
   if (!next.is_word() || (on_bar && next.is_glued() && next.text == "Epoch")) return;
   const std::string word = lowercase(next.text);
-  const bool begins_a_name =
-      next.is_glued()
-          ? tokens.ahead(2).is_mark(":=") || (names_a_value(tokens, 1, on_bar) && !is_unit(word) && is_ascii(word[0]))
-          : names_a_value(tokens, 1, on_bar) ||
-                (tokens.ahead(2).is_word() && meaning_of(word).role != Role::step_or_total);
+  // In "2epoch:train:1-100batch: loss=0.5" the colons only separate.
+  const bool is_counted = field.name.empty() && is_counter(meaning_of(word).role) && tokens.ahead(3).is_word();
+  const bool begins_a_name = next.is_glued()
+                                 ? (tokens.ahead(2).is_mark(":=") && !is_counted) ||
+                                       (names_a_value(tokens, 1, on_bar) && !is_unit(word) && is_ascii(word[0]))
+                                 : names_a_value(tokens, 1, on_bar) ||
+                                       (tokens.ahead(2).is_word() && meaning_of(word).role != Role::step_or_total);
   if (begins_a_name) return;
   const bool counts = !field.assigned && is_counter(meaning_of(word).role) && !is_unit(word) &&
                       meaning_of(field.name).role == Role::none;

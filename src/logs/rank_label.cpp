@@ -82,7 +82,8 @@ LabelledLine without_inner_labels(LabelledLine line, std::string& room) {
       RE2::Latin1};
   re2::StringPiece stamp;
   re2::StringPiece host;
-  if (!may_hold_inner_label(line.text) || !RE2::PartialMatch({line.text.data(), line.text.size()}, prefix, &stamp, &host))
+  if (!may_hold_inner_label(line.text) ||
+      !RE2::PartialMatch({line.text.data(), line.text.size()}, prefix, &stamp, &host))
     return line;
   const LabelledLine inner = without_rank_label(line.text.substr(stamp.size() + host.size()));
   room.assign(stamp.data(), stamp.size());

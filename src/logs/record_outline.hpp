@@ -33,8 +33,9 @@ struct RecordOutline {
   int switches = 0;                // Values that are true or false.
   bool bar = false;
   bool labelled_bar = false;
-  bool foreign_bar = false;  // Labelled as something other than training, like "Loading shards".
-  bool keyed = false;        // JSON, a Python dictionary or a table.
+  bool says_progress = false;  // "Training Progress"
+  bool foreign_bar = false;    // Labelled as something other than training, like "Loading shards".
+  bool keyed = false;          // JSON, a Python dictionary or a table.
   bool summary = false;
   bool validation = false;
   bool from_event_file = false;

@@ -7,12 +7,12 @@
 namespace trainsitter {
 namespace {
 
-constexpr std::size_t max_shape_bytes = std::size_t{3} << 20;
+constexpr std::size_t max_shape_bytes = std::size_t{48} << 20;
 
 bool may_be_header(std::string_view skeleton) {
   constexpr std::size_t longest = 2000;
   return skeleton.size() < longest &&
-         contains_any(skeleton, {"loss", "Loss", "LOSS", "损失", "poch", "mse", "Deviance"});
+         contains_any(skeleton, {"loss", "Loss", "LOSS", "损失", "poch", "mse", "Deviance", "mAP"});
 }
 
 // The numbers in a name such as "epoch=3-step=500.ckpt" are no readings.
@@ -88,7 +88,7 @@ void ShapeReader::take_unfinished(std::string_view line, std::optional<int> rank
 ShapeReader::Shape& ShapeReader::shape_of(std::string_view line) {
   auto found = shapes_.find(lexed_.skeleton);
   if (found == shapes_.end()) {
-    if (shape_bytes_ > max_shape_bytes) forget_shapes();
+    if (shape_bytes_ > room_) make_room();
     found = shapes_.emplace(lexed_.skeleton, analyse(lexed_.skeleton)).first;
     shape_bytes_ += sizeof(Shape) + lexed_.skeleton.size() + line.size() +
                     lexed_.values.size() * sizeof(Layout::Column) + found->second.layouts.size() * sizeof(Layout);
@@ -100,6 +100,7 @@ ShapeReader::Shape& ShapeReader::shape_of(std::string_view line) {
 ShapeReader::Shape ShapeReader::analyse(std::string_view skeleton) {
   const std::vector<Token> tokens = tokens_of(before_checkpoint_name(skeleton));
   Shape shape;
+  shape.may_open_with_label = tokens.size() > 1 && tokens[0].is_number() && tokens[1].is_mark(":");
   if (may_be_header(skeleton)) shape.header = aligned_header(tokens);
   LineOutline outline = outline_line(tokens, header_);
   for (const RecordOutline& record : outline.records)
@@ -115,8 +116,26 @@ ShapeReader::Shape ShapeReader::analyse(std::string_view skeleton) {
     return layout.bar || (layout.loss != no_slot && !layout.closing && (layout.count != no_slot || layout.keyed));
   };
   // Errors can quote a step and a loss too.
-  shape.is_text = shape.layouts.empty() || outline.text_after_bar || !std::ranges::all_of(shape.layouts, is_routine) || is_error;
+  shape.is_text =
+      shape.layouts.empty() || outline.text_after_bar || !std::ranges::all_of(shape.layouts, is_routine) || is_error;
   return shape;
+}
+
+// Chatter that never comes again is forgotten. Shapes that do, as of thousands of metrics, earn more room.
+void ShapeReader::make_room() {
+  constexpr std::size_t places = 1 << 16;
+  forgotten_.resize(places);
+  std::size_t came_again = 0;
+  for (const auto& [skeleton, shape] : shapes_) {
+    const std::size_t hash = std::hash<std::string>{}(skeleton);
+    const auto part = static_cast<std::uint16_t>(hash / places);
+    came_again += std::exchange(forgotten_[hash % places], part) == part ? 1 : 0;
+  }
+  if (4 * came_again > shapes_.size() && room_ < max_shape_bytes) {
+    room_ *= 4;
+  } else {
+    forget_shapes();
+  }
 }
 
 void ShapeReader::forget_shapes() {

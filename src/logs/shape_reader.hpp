@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "logs/block_assembler.hpp"
-#include "logs/skeleton.hpp"
+#include "logs/line_template.hpp"
 
 namespace trainsitter {
 
@@ -15,6 +15,13 @@ class ShapeReader {
   explicit ShapeReader(Interpreter& interpreter) : interpreter_{interpreter}, blocks_{interpreter} {}
 
   void take(std::string_view line, std::optional<int> rank);
+
+  // Whether it is like the line that came next last time, and so has no label to take off.
+  bool is_expected(std::string_view line) {
+    Shape* const next = last_ != nullptr ? last_->next : nullptr;
+    return next != nullptr && !next->may_open_with_label && next->example.read(line, lexed_.values);
+  }
+  void take_expected(std::string_view line) { take_shape(*last_->next, line, std::nullopt); }
 
   // Give out a block of lines that may be whole, or is.
   void settle() { blocks_.settle(); }
@@ -28,6 +35,7 @@ class ShapeReader {
     std::vector<Layout> layouts;
     std::optional<std::vector<std::string>> header;
     std::optional<BlockLine> block_line;
+    bool may_open_with_label = false;
     bool holds_lists = false;
     bool is_text = true;
     LineTemplate example;
@@ -38,6 +46,7 @@ class ShapeReader {
   Shape analyse(std::string_view skeleton);
   void take_shape(Shape& shape, std::string_view line, std::optional<int> rank);
   void take_lists(std::string_view line, std::optional<int> rank);
+  void make_room();
   void forget_shapes();
 
   Interpreter& interpreter_;
@@ -46,6 +55,8 @@ class ShapeReader {
   std::vector<std::string> listed_rows_;  // Of the last line with lists.
   StringMap<Shape> shapes_;
   std::size_t shape_bytes_ = 0;
+  std::size_t room_ = std::size_t{3} << 20;
+  std::vector<std::uint16_t> forgotten_;  // A part of the hash of each skeleton, at the place that the rest gives.
   Shape* last_ = nullptr;
   std::vector<std::string> header_;
   LexedLine lexed_;

@@ -1,7 +1,5 @@
 #include "logs/skeleton.hpp"
 
-#include <cstring>
-
 namespace trainsitter {
 namespace {
 
@@ -133,27 +131,6 @@ class Lexer {
   std::size_t at_ = 0;
 };
 
-template <typename Word>
-bool same_word(const char* a, const char* b) {
-  Word left;
-  Word right;
-  std::memcpy(&left, a, sizeof left);
-  std::memcpy(&right, b, sizeof right);
-  return left == right;
-}
-
-// For pieces of a few bytes this takes a third of the time of a call to memcmp().
-inline bool same_bytes(const char* a, const char* b, std::size_t size) {
-  if (size >= 8) {
-    for (std::size_t at = 0; at + 8 < size; at += 8) {
-      if (!same_word<std::uint64_t>(a + at, b + at)) return false;
-    }
-    return same_word<std::uint64_t>(a + size - 8, b + size - 8);
-  }
-  if (size >= 4) return same_word<std::uint32_t>(a, b) && same_word<std::uint32_t>(a + size - 4, b + size - 4);
-  return size == 0 || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
-}
-
 }  // namespace
 
 void lex_line(std::string_view line, LexedLine& result) {
@@ -161,31 +138,6 @@ void lex_line(std::string_view line, LexedLine& result) {
   result.values.clear();
   result.spans.clear();
   Lexer{trim(line).empty() ? std::string_view{} : line, result}.run();
-}
-
-void LineTemplate::learn(std::string_view line, const std::vector<ValueSpan>& spans) {
-  line_ = line;
-  spans_ = spans;
-}
-
-bool LineTemplate::read(std::string_view line, std::vector<double>& values) const {
-  values.resize(spans_.size());
-  double* value = values.data();
-  const char* at = line.data();
-  const char* const end = at + line.size();
-  std::size_t known_at = 0;
-  for (const ValueSpan& span : spans_) {
-    const std::size_t between = span.begin - known_at;
-    if (static_cast<std::size_t>(end - at) <= between || !same_bytes(at, line_.data() + known_at, between))
-      return false;
-    const ScannedValue scanned = scan_value(at + between, end);
-    if (scanned.kind != span.kind) return false;
-    *value++ = scanned.value;
-    at = scanned.end;
-    known_at = span.end;
-  }
-  const std::size_t rest = line_.size() - known_at;
-  return static_cast<std::size_t>(end - at) == rest && same_bytes(at, line_.data() + known_at, rest);
 }
 
 }  // namespace trainsitter

@@ -30,15 +30,4 @@ struct LexedLine {
 
 void lex_line(std::string_view line, LexedLine& result);
 
-// Remembers one line, to read others that differ only in their values without lexing them.
-class LineTemplate {
- public:
-  void learn(std::string_view line, const std::vector<ValueSpan>& spans);
-  bool read(std::string_view line, std::vector<double>& values) const;
-
- private:
-  std::string line_;
-  std::vector<ValueSpan> spans_;
-};
-
 }  // namespace trainsitter

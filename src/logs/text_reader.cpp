@@ -29,6 +29,10 @@ void TextReader::finish() {
 
 void TextReader::take_line(std::string_view line) {
   if (splitter_.take_cut()) interpreter_.remark("A line is longer than 1 MiB; only that much of it was read.");
+  if (!table_.has_header() && shapes_.is_expected(line)) {
+    interpreter_.note_line(line);
+    return shapes_.take_expected(line);
+  }
   const auto [text, rank] = without_inner_labels(leading_number_.read(line), unlabelled_);
   if (text.empty()) return;
   interpreter_.note_line(text);

@@ -32,7 +32,7 @@ Move Track::take(const Sample& sample, const DeclaredTotals& totals) {
   }
   if (is_copy(sample, move)) {
     ++copies_;
-    if (move == Move::same && differs(sample)) return take_another_row(sample);
+    if (move == Move::same && sample.own_count && sample.rank == leading_rank_) return take_another_row(sample);
     // Another rank's loss is not a new reading, but its NaN must not be missed.
     if (is_broken(sample.loss) && !is_broken(reading_.loss)) redraw(sample);
     return Move::same;
@@ -45,6 +45,7 @@ Move Track::take(const Sample& sample, const DeclaredTotals& totals) {
   reading_.from_bar = bar_held_ = sample.bar;
   leading_rank_ = sample.rank;
   last_wording_ = sample.wording;
+  width_ = sample.values.size();
   fill(sample);
   if (!bar_held_) emit(sample.values);
   return move == Move::same ? Move::forward : move;
@@ -81,14 +82,17 @@ bool Track::is_copy(const Sample& sample, Move move) const {
   return same_values(sample.values, last_values_) && !(has_no_place && sample.wording == last_wording_);
 }
 
-bool Track::differs(const Sample& sample) const {
-  return sample.own_count && sample.rank == leading_rank_ && sample.loss && !same_loss(sample.loss, reading_.loss);
-}
-
-// As of a micro-batch, or of a rank that prints without a label.
+// A row like the last with another loss is of a micro-batch, or of a rank that prints without a label. One with other
+// fields is a summary, and only adds those.
 Move Track::take_another_row(const Sample& sample) {
-  fill(sample);
-  emit(sample.values);
+  const bool is_alike = sample.values.size() == width_;
+  if (!is_alike) listener_->on_track_extras(reading_, sample.values);
+  const bool is_news =
+      is_alike ? !same_loss(sample.loss, reading_.loss) : is_broken(sample.loss) && !is_broken(reading_.loss);
+  if (sample.loss && is_news) {
+    fill(sample);
+    if (!bar_held_) emit(sample.values);
+  }
   return Move::same;
 }
 

@@ -31,6 +31,8 @@ class TrackListener {
  public:
   virtual ~TrackListener() = default;
   virtual void on_track_reading(Track& track, const Reading& reading, std::span<const SeriesValue> values) = 0;
+  // Another line about that reading, which may have values that the first had not.
+  virtual void on_track_extras(const Reading& reading, std::span<const SeriesValue> values) = 0;
 };
 
 // The records that report one loss against one kind of counter. A log has several: readings, epoch summaries, a
@@ -53,7 +55,6 @@ class Track {
 
  private:
   bool is_copy(const Sample& sample, Move move) const;
-  bool differs(const Sample& sample) const;
   Move take_another_row(const Sample& sample);
   bool skips_as_repeat(const Sample& sample);
   void redraw(const Sample& sample);
@@ -66,6 +67,7 @@ class Track {
   Reading reading_;
   std::vector<SeriesValue> last_values_;
   const void* last_wording_ = nullptr;
+  std::size_t width_ = 0;
   std::optional<int> leading_rank_;
   std::int64_t readings_ = 0;
   std::int64_t copies_ = 0;

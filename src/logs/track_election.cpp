@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "logs/metric_names.hpp"
 #include "logs/vocabulary.hpp"
 
 namespace trainsitter {
@@ -85,6 +86,7 @@ std::unique_ptr<Candidate> TrackElection::nominate(const std::string& key, const
   // One line may be a setting or a remark, unless it is plainly a reading.
   const bool plain = has_loss && (candidate->has_counter || layout.loss_fit >= averaged_loss_fit);
   candidate->readings_needed = plain ? 1 : 3;
+  candidate->may_be_chatter = !plain && !layout.keyed && !layout.has_metric;
 
   const std::string name = has_loss ? layout.loss_name : "step";
   const auto is_taken = [&](const std::string& series) {
@@ -105,17 +107,54 @@ std::unique_ptr<Candidate> TrackElection::nominate(const std::string& key, const
 }
 
 void TrackElection::record(std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
+  store(index, time, values);
+  tell_metrics(index, values);
+}
+
+void TrackElection::store(std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
   for (const SeriesValue& point : values) series_.add(point, index);
   if (series_listener_) series_listener_(index, time, values);
 }
 
+void TrackElection::tell_metrics(std::int64_t index, std::span<const SeriesValue> values) {
+  const auto says_something = [](const Metric& metric) {
+    return metric.role != MetricRole::none || metric.goal_fit > 0;
+  };
+  while (metrics_.size() < series_.all().size())
+    has_metrics_ |= says_something(metrics_.emplace_back(metric_of(series_.all()[metrics_.size()].name, options_)));
+  if (!has_metrics_) return;
+  for (const auto& [series, value] : values) {
+    if (says_something(metrics_[series])) sink_.on_metric(metrics_[series], index, value);
+  }
+}
+
 void TrackElection::on_track_reading(Track& track, const Reading& reading, std::span<const SeriesValue> values) {
   auto& candidate = static_cast<Candidate&>(track);
-  record(reading.position.index, reading.time, values);
-  if (&candidate != leader_) return consider(candidate, reading);
-  last_index_ = reading.position.index;
-  for (const auto& other : candidates_) other->readings_unanswered = 0;
-  sink_.on_reading(reading);
+  if (candidate.may_be_chatter && candidate.readings() < candidate.readings_needed) {
+    candidate.held_values.emplace_back(values.begin(), values.end());
+    return consider(candidate, reading);
+  }
+  for (std::size_t at = 0; at < candidate.held_values.size(); ++at)
+    store(candidate.backlog[at].position.index, candidate.backlog[at].time, candidate.held_values[at]);
+  candidate.held_values.clear();
+  store(reading.position.index, reading.time, values);
+  if (&candidate == leader_) {
+    last_index_ = reading.position.index;
+    for (const auto& other : candidates_) other->readings_unanswered = 0;
+    sink_.on_reading(reading);
+  } else {
+    consider(candidate, reading);
+  }
+  tell_metrics(reading.position.index, values);
+}
+
+void TrackElection::on_track_extras(const Reading& reading, std::span<const SeriesValue> values) {
+  std::vector<SeriesValue> extras;
+  std::ranges::copy_if(values, std::back_inserter(extras), [&](const SeriesValue& point) {
+    const SeriesSummary& series = series_.all()[point.series];
+    return series.points == 0 || series.last_index != reading.position.index;
+  });
+  if (!extras.empty()) record(reading.position.index, reading.time, extras);
 }
 
 void TrackElection::consider(Candidate& challenger, const Reading& reading) {

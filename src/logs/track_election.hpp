@@ -31,14 +31,17 @@ struct Candidate final : Track {
   EpochBeforeSlash epoch_before_slash;
 
   std::vector<Reading> backlog;
-  std::int64_t readings_unanswered = 0;  // Since the leader's last.
+  bool may_be_chatter = false;
+  std::vector<std::vector<SeriesValue>> held_values;  // Of the backlog, until it is known not to be.
+  std::int64_t readings_unanswered = 0;               // Since the leader's last.
 };
 
 // Decides, as a log streams past, which of its tracks is the training loss: the one with the most readings, weighted
 // by how much its name and counter look the part. Only the leader's readings reach the sink.
 class TrackElection final : private TrackListener {
  public:
-  TrackElection(SeriesTable& series, ReadingSink& sink) : series_{series}, sink_{sink} {}
+  TrackElection(SeriesTable& series, ReadingSink& sink, const ReadOptions& options)
+      : series_{series}, sink_{sink}, options_{options} {}
 
   Candidate& candidate_for(Layout& layout, bool counters_agree);
   Candidate* leader() const { return leader_; }
@@ -55,12 +58,18 @@ class TrackElection final : private TrackListener {
 
  private:
   void on_track_reading(Track& track, const Reading& reading, std::span<const SeriesValue> values) override;
+  void on_track_extras(const Reading& reading, std::span<const SeriesValue> values) override;
   std::size_t place_for(const std::string& key, const Layout& layout, bool counters_agree);
   std::unique_ptr<Candidate> nominate(const std::string& key, const Layout& layout);
+  void store(std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values);
+  void tell_metrics(std::int64_t index, std::span<const SeriesValue> values);
   void consider(Candidate& challenger, const Reading& reading);
 
   SeriesTable& series_;
   ReadingSink& sink_;
+  const ReadOptions& options_;
+  std::vector<Metric> metrics_;  // By series.
+  bool has_metrics_ = false;
   SeriesListener series_listener_;
   std::vector<std::unique_ptr<Candidate>> candidates_;
   Candidate* leader_ = nullptr;

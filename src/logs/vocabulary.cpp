@@ -1,26 +1,10 @@
 #include "logs/vocabulary.hpp"
 
-#include <unordered_set>
-
 #include "base/contains.hpp"
-#include "base/text.hpp"
+#include "logs/word_set.hpp"
 
 namespace trainsitter {
 namespace {
-
-class WordSet {
- public:
-  explicit WordSet(std::string_view spaced) {
-    for (const std::string_view word : split_at_spaces(spaced)) words_.insert(word);
-  }
-  bool has(std::string_view word) const { return words_.contains(word); }
-  bool has_any(std::span<const std::string> words) const {
-    return std::ranges::any_of(words, [&](const std::string& word) { return has(word); });
-  }
-
- private:
-  std::unordered_set<std::string_view> words_;
-};
 
 struct Vocabulary {
   WordSet training{"train training trn tr trainer finetune finetuning pretrain pretraining"};
@@ -55,7 +39,7 @@ struct Vocabulary {
       "scale scaler scaling weight weights coef coeff coefficient lambda alpha factor ratio type fn func window best "
       "min max minimum maximum lowest std var time timing ms count num size threshold patience final last prev "
       "previous initial init target delta change improvement z zscore freq interval start multiplier gamma beta "
-      "spike spikes reader data"};
+      "spike spikes reader data every"};
   WordSet whole_loss{
       "total tot all overall combined step batch iter current cur curr lm reduced main global metrics metric raw "
       "scalar scalars log logs stats charts sum rank0 model inner"};
@@ -81,7 +65,7 @@ struct Vocabulary {
   WordSet totals{
       "max_steps max_step max_iter max_iters max_iterations max_iteration max_update max_updates max_train_steps "
       "max_training_steps num_train_steps num_training_steps total_training_steps total_train_steps "
-      "total_optimization_steps total_updates total_num_steps number_of_iterations 总步数"};
+      "total_optimization_steps total_updates total_num_steps number_of_iterations config_param_steps 总步数"};
   WordSet epochs{
       "epoch epch ep e epoch_num epoch_id current_epoch cur_epoch train_epoch 轮 轮次 轮数 回合 周期 エポック 에폭 "
       "에포크"};
@@ -221,7 +205,8 @@ double grad_norm_fit(std::span<const std::string> words, std::string_view leaf) 
   if ((says_gradient && has("norm")) || has("gnorm") || has("gradnorm")) {
     return has("total") ? 4 : 2 + 1 / static_cast<double>(words.size());
   }
-  return is_one_of(leaf, {"norm", "total_norm", "gn", "grdn", "grad"}) ? 1 : 0;
+  const bool is_of_a_layer = std::ranges::any_of(words, [](const std::string& word) { return is_digit(word[0]); });
+  return !is_of_a_layer && is_one_of(leaf, {"norm", "total_norm", "gn", "grdn", "grad"}) ? 1 : 0;
 }
 
 std::optional<Meaning> as_time(std::vector<std::string> words, Meaning meaning) {
@@ -392,6 +377,8 @@ bool names_work_on_data(std::span<const std::string> label) {
 }
 
 bool names_a_metric(std::string_view key) { return is_one_of(key, {"key", "name", "metric", "tag", "metric_name"}); }
+
+bool names_a_rank(std::string_view key) { return is_one_of(key, {"rank", "local_rank", "global_rank", "local rank"}); }
 
 bool names_a_phase(std::string_view key) {
   return is_one_of(key, {"mode", "split", "phase", "stage", "subset", "set", "type", "event"});

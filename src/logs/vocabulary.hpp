@@ -82,6 +82,7 @@ bool is_byte_rate(std::string_view word);
 bool names_work_on_data(std::span<const std::string> label);
 // Keys whose value is the name of a metric, or tells training from validation.
 bool names_a_metric(std::string_view key);
+bool names_a_rank(std::string_view key);
 bool names_a_phase(std::string_view key);
 
 }  // namespace trainsitter

@@ -27,6 +27,31 @@ Json json_of(const Failure& failure) {
           {"node", json_of(failure.node)}};
 }
 
+Json json_of(const Goal& goal) {
+  const Position at = goal.best_at.value_or(Position{});
+  return {{"name", goal.name},
+          {"direction", goal.direction ? Json(name_of(*goal.direction)) : Json{}},
+          {"first", json_of(goal.first)},
+          {"last", json_of(goal.last)},
+          {"best", json_of(goal.best)},
+          {"best_step", json_of(at.step())},
+          {"best_epoch", json_of(at.epoch)}};
+}
+
+std::optional<Goal> goal_from(const Json& json) {
+  const auto last = member_as<double>(json, "last");
+  if (!last) return std::nullopt;
+  Goal goal{.name = text_member(json, "name"),
+            .direction = member_as<Direction>(json, "direction"),
+            .first = member_as<double>(json, "first").value_or(*last),
+            .last = *last,
+            .best = member_as<double>(json, "best")};
+  const auto step = member_as<std::int64_t>(json, "best_step");
+  const auto epoch = member_as<double>(json, "best_epoch");
+  if (step || epoch) goal.best_at = {.index = step.value_or(0), .is_step = step.has_value(), .epoch = epoch};
+  return goal;
+}
+
 Json json_of(const Progress& progress) {
   const Position position = progress.position.value_or(Position{});
   return {{"step", json_of(position.step())},
@@ -34,6 +59,7 @@ Json json_of(const Progress& progress) {
           {"epoch", json_of(position.epoch)},
           {"total_epochs", json_of(position.total_epochs)},
           {"percent", json_of(progress.percent())},
+          {"goal", progress.goal ? json_of(*progress.goal) : Json{}},
           {"loss", json_of(progress.loss)},
           {"first_loss", json_of(progress.first_loss)},
           {"best_loss", json_of(progress.best_loss)},

@@ -18,6 +18,7 @@ inline Json json_of(const std::string& text) { return text; }
 Json json_of(std::integral auto number) { return number; }
 Json json_of(const Finding& finding);
 Json json_of(const Failure& failure);
+Json json_of(const Goal& goal);
 Json json_of(const Progress& progress);
 Json json_of(const CheckpointReport& checkpoint);
 
@@ -75,6 +76,7 @@ std::vector<std::string> strings_in(const Json& array);
 std::map<std::string, std::string> string_members_of(const Json& object);
 std::map<std::string, std::int64_t> counts_in(const Json& object);
 
+std::optional<Goal> goal_from(const Json& json);
 std::optional<Finding> finding_from(const Json& json);
 std::optional<Failure> failure_from(const Json& json);
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/clock.hpp"
+#include "model/metric.hpp"
 #include "model/series.hpp"
 
 namespace trainsitter {
@@ -46,7 +47,7 @@ struct LossChoice {
   // Reinforcement-learning and adversarial objectives need not fall, and may be zero or negative.
   bool wanders = false;
   bool beside_reward = false;  // That is the only reason to think so.
-  bool on_bar = false;  // Bars often show the epoch's mean so far.
+  bool on_bar = false;         // Bars often show the epoch's mean so far.
   // A later stage of the run. Otherwise the choice corrects the one before, and its readings come again from the start.
   bool continues = false;
 };
@@ -73,6 +74,8 @@ class ReadingSink {
   // A run whose readings had no steps turns out to have taken this many.
   virtual void on_last_step(std::int64_t /*step*/) {}
   virtual void on_validation_loss(double /*loss*/) {}
+  // A point of a series whose name says what it measures. One on a reading comes after that reading.
+  virtual void on_metric(const Metric& /*metric*/, std::int64_t /*index*/, double /*value*/) {}
   // A training loss other than the chosen one, or a part of it, is NaN or infinite.
   virtual void on_other_loss_not_finite(std::string_view /*field*/, double /*value*/) {}
 

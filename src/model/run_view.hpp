@@ -9,6 +9,7 @@
 namespace trainsitter {
 
 struct TrainingCurves {
+  Curve goal;  // Empty where that is one of the losses.
   Curve loss;
   Curve validation_loss;
   Curve grad_norm;

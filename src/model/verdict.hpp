@@ -24,6 +24,16 @@ struct EnumNames<Status> {
   static constexpr std::string_view names[] = {"ok", "warning", "critical", "unknown"};
 };
 
+// What the run is for: a validation score or loss, or a reward.
+struct Goal {
+  std::string name;
+  std::optional<Direction> direction;  // Unknown for a name that only the user knows, and so then is the best.
+  double first = 0;
+  double last = 0;
+  std::optional<double> best;
+  std::optional<Position> best_at;
+};
+
 struct Progress {
   std::optional<Position> position;
   std::optional<double> loss;
@@ -37,6 +47,8 @@ struct Progress {
   std::int64_t rewinds = 0;
   bool finished = false;
   std::optional<Position> best_validation;  // Where its loss was lowest.
+  bool best_is_mean = false;                // Of several readings of a noisy loss.
+  std::optional<Goal> goal;
 
   std::optional<double> percent() const;
   // As under a progress bar that draws only its last frame when it has no terminal.

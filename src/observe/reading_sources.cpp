@@ -18,8 +18,11 @@ ReadingSources::ReadingSources(const SourceOptions& options, Path run_folder, Li
       has_console_{options.has_console},
       console_{std::make_unique<SourceAnalysis>("the job's output", analysis_)},
       streams_{TextReader{console_->interpreter()}, TextReader{console_->interpreter()}},
-      logged_{std::make_unique<SourceAnalysis>(
-          "the probe", AnalysisOptions{{analysis_.read.loss, {}, analysis_.read.total_steps}, analysis_.limits, true})},
+      logged_{std::make_unique<SourceAnalysis>("the probe", AnalysisOptions{{.loss = analysis_.read.loss,
+                                                                             .total_steps = analysis_.read.total_steps,
+                                                                             .goal = analysis_.read.goal},
+                                                                            analysis_.limits,
+                                                                            true})},
       counted_{std::make_unique<SourceAnalysis>(
           "the probe",
           AnalysisOptions{{.total_steps = analysis_.read.total_steps, .loss_wanders = true}, analysis_.limits, true})},
@@ -245,8 +248,17 @@ void ReadingSources::finish(Time now, const std::function<void()>& while_waiting
   }
 }
 
+// A job may print its scores, and give only its loss to the probe.
+std::optional<Goal> ReadingSources::goal() const {
+  for (const SourceAnalysis* const source : {&lead(), logged_.get(), console_.get()}) {
+    if (auto goal = source->judge().progress().goal) return goal;
+  }
+  return std::nullopt;
+}
+
 TrainingStatus ReadingSources::status(Time now) const {
   TrainingStatus status = judge().status(now);
+  status.progress.goal = goal();
   status.counted_by_probe = &lead() == counted_.get();
   // Until a step has been read, output is the only sign of progress that there is.
   if (!judge().has_readings() && grew_at_) status.last_progress = std::max(status.last_progress, *grew_at_);
@@ -269,6 +281,7 @@ Verdict ReadingSources::verdict() const {
   const bool logs_lead = logs_ && &lead() == &logs_->lead();
   Verdict verdict = logs_lead ? logs_->verdict() : lead().verdict();
   verdict.parameters = parameters();
+  verdict.progress.goal = goal();
   if (logs_ && !logs_lead && !found_metrics_) {
     for (const std::string& remark : logs_->verdict().remarks) verdict.remarks.push_back("--metrics: " + remark);
   }

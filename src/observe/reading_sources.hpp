@@ -62,6 +62,7 @@ class ReadingSources {
   std::optional<std::int64_t> parameters() const { return profile_ ? profile_->parameters() : std::nullopt; }
 
  private:
+  std::optional<Goal> goal() const;
   SourceAnalysis& lead() const;
   void record_series_of(SourceAnalysis& source);
   void follow_logs(const Path& path);

@@ -34,10 +34,20 @@ std::string position_text(const Progress& progress) {
   return text;
 }
 
+std::string goal_text(const Progress& progress) {
+  if (!progress.goal) return "";
+  const Goal& goal = *progress.goal;
+  const std::string ends = fmt::format("{} last, {} first", format_number(goal.last), format_number(goal.first));
+  if (!goal.best) return fmt::format("{}: {}; add :min or :max to --goal to get its best", goal.name, ends);
+  return fmt::format("{}: {} best{}, {}", goal.name, format_number(*goal.best),
+                     goal.best_at ? " at " + describe(*goal.best_at) : " before training", ends);
+}
+
 std::string loss_text(const Progress& progress) {
   if (!progress.loss) return "";
   std::string text = format_number(*progress.loss) + " last";
-  if (progress.best_loss) text += ", " + format_number(*progress.best_loss) + " best";
+  if (progress.best_loss)
+    text += ", " + format_number(*progress.best_loss) + (progress.best_is_mean ? " best mean" : " best");
   text += ", " + format_number(*progress.first_loss) + " first";
   return progress.grad_norm ? text + "; gradient norm " + format_number(*progress.grad_norm) : text;
 }
@@ -140,7 +150,8 @@ std::string verdict_text(const Verdict& verdict, std::string_view subject, const
   std::string text = fmt::format("{}: {}\n", style.of(verdict.status(), name_of(verdict.status())), printable(subject));
   if (verdict.run)
     text += detail("run", outcome_text(*verdict.run), style) + detail("time", account_text(verdict.run), style);
-  text += detail("progress", progress_text(progress), style) + detail("loss", loss_text(progress), style);
+  text += detail("goal", goal_text(progress), style) + detail("progress", progress_text(progress), style) +
+          detail("loss", loss_text(progress), style);
   if (progress.loss_points > 0) {
     const std::string rewinds =
         progress.rewinds > 0 ? "; resumed or launched again " + counted(progress.rewinds, "time") : "";
@@ -166,7 +177,7 @@ std::string status_text(const Verdict& verdict, Time now, const Style& style) {
   std::string text =
       fmt::format("{} {}: {}\n", style.dim(format_clock(now)), style.of(verdict.status(), name_of(verdict.status())),
                   progress.position ? progress_text(progress) : "no reading yet");
-  text += detail("loss", loss_text(progress), style);
+  text += detail("goal", goal_text(progress), style) + detail("loss", loss_text(progress), style);
   if (const auto& load = verdict.load) {
     const auto rate = [](const char* verb, std::optional<double> bytes) {
       return bytes ? fmt::format(", {} {}/s", verb, format_bytes(*bytes)) : "";
@@ -193,6 +204,7 @@ std::string status_text(const Verdict& verdict, Time now, const Style& style) {
 std::string summary_text(const Verdict& verdict, const Style& style) {
   const Status status = verdict.status() == Status::unknown ? Status::ok : verdict.status();
   std::string text = style.of(status, verdict.run ? outcome_text(*verdict.run) : "the job has ended") + "\n";
+  text += detail("goal", goal_text(verdict.progress), style);
   text +=
       detail("progress", progress_text(verdict.progress), style) + detail("loss", loss_text(verdict.progress), style);
   text += detail("saved", saved_text(verdict.checkpoints), style);

@@ -44,6 +44,14 @@ void CurveCollector::on_reading(const Reading& reading) {
   paced_from_ = last_;
 }
 
+void CurveCollector::on_metric(const Metric& metric, std::int64_t /*index*/, double value) {
+  constexpr std::size_t most = 256;
+  if (metric.goal_fit <= 0 || (goals_.size() == most && !goals_.contains(metric.name))) return;
+  Curve& curve = goals_[metric.name];
+  curve.drop_from(last_.index.value_or(0));
+  curve.add({last_.index.value_or(0), last_.time, value});
+}
+
 void CurveCollector::on_validation_loss(double loss) {
   if (last_.index) curves_.validation_loss.add({last_.index, last_.time, loss});
 }
@@ -54,11 +62,16 @@ TrainingCurves CurveCollector::curves(const SourceAnalysis& source) const {
   const auto ends_alike = [](const Curve& one, const Curve& other) {
     return !one.empty() && one.last()->value == other.last()->value;
   };
+  const std::string goal = source.judge().progress().goal.value_or(Goal{}).name;
+  if (const auto found = goals_.find(goal); found != goals_.end() &&
+                                            !ends_alike(curves.validation_loss, found->second) &&
+                                            !ends_alike(curves.loss, found->second))
+    curves.goal = found->second;
   for (SeriesId id = 0; id < series_.size() && curves.others.size() < most_others; ++id) {
     const SeriesSummary& series = source.interpreter().series().all()[id];
     const Curve& curve = series_[id];
     if (curve.empty() || series.points < 3 || series.name == source.judge().loss_series() ||
-        is_one_of(series.name, {"epoch", "step"}))
+        is_one_of(series.name, {"epoch", "step", goal}))
       continue;
     if (ends_alike(curves.grad_norm, curve) || ends_alike(curves.validation_loss, curve) ||
         (std::isnan(series.last) && series.name.contains("norm")))

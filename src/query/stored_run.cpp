@@ -67,6 +67,8 @@ void StoredRun::open_series() {
       options.read.loss = choice.series;
     if (!options.read.total_steps) options.read.total_steps = recorded->position->total_steps;
   }
+  if (!options.read.goal && record_ && record_->settings.contains("goal"))
+    options.read.goal = record_->settings.at("goal");
   options.read.pattern.reset();
   series_ = open_source(options);
   if (recorded != nullptr) series_->judge().recall(*recorded);

@@ -79,6 +79,7 @@ Json stored(const Progress& progress) {
   json["index"] = progress.position ? Json(progress.position->index) : Json{};
   json["loss_series"] = progress.loss_choice.series;
   json["loss_wanders"] = progress.loss_choice.wanders;
+  json["loss_beside_reward"] = progress.loss_choice.beside_reward;
   json["loss_on_bar"] = progress.loss_choice.on_bar;
   return json;
 }
@@ -94,8 +95,10 @@ Progress progress_from(const Json& json) {
                     .loss_choice = {.field = text_member(json, "loss_field"),
                                     .series = text_member(json, "loss_series"),
                                     .wanders = member_as<bool>(json, "loss_wanders").value_or(false),
+                                    .beside_reward = member_as<bool>(json, "loss_beside_reward").value_or(false),
                                     .on_bar = member_as<bool>(json, "loss_on_bar").value_or(false)},
-                    .finished = member_as<bool>(json, "finished").value_or(false)};
+                    .finished = member_as<bool>(json, "finished").value_or(false),
+                    .goal = goal_from(member(json, "goal"))};
   if (const auto index = member_as<std::int64_t>(json, "index")) {
     progress.position = {.index = *index,
                          .is_step = !member(json, "step").is_null(),

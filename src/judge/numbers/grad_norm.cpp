@@ -47,7 +47,7 @@ void GradNormDetector::judge_by_history(double norm, const Position& position) {
   if (incident_.is_open()) return;
 
   // One hard batch is clipped and forgotten, so a single reading has to be far out.
-  const bool steady = history_.size() >= 8 && quantile(history_.last(32), 0.9) < 3 * usual;
+  const bool steady = history_.size() >= 16 && quantile(history_.last(32), 0.9) < 3 * usual;
   const bool far_out = ratio >= (steady ? 1 : 10) * std::max(20.0, 4 * widest_ratio_);
   passing_ratio_ = far_out || (high_in_a_row_ >= 3 && steady) ? 1 : ratio;
   if (passing_ratio_ > 1) return;

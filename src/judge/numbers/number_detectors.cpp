@@ -8,6 +8,7 @@ void NumberDetectors::judge(const Reading& reading) {
     rising_.rewind(position);
     grad_norm_.rewind(position);
     trend_.rewind(position);
+    reward_.rewind(position);
   }
   non_finite_.judge(reading);
   if (!reading.loss || has_broken_loss(reading)) return;
@@ -19,13 +20,22 @@ void NumberDetectors::judge(const Reading& reading) {
   wanders_ |= negatives_ >= 3;
   const bool wanders = wanders_ || wanders_for_ > 0;
   zero_.judge(loss, position, wanders);
+  not_learning_.judge(reading, wanders);
+  if (beside_reward_) reward_.judge_loss(loss, position);
   if (reading.grad_norm && std::isfinite(*reading.grad_norm)) grad_norm_.judge(*reading.grad_norm, position);
   if (wanders && !fixed_spike_limit_) {
     exploding_.judge(loss, position);
   } else if (loss > 0) {
     rising_.judge(loss, reading);
     trend_.judge(loss, position);
+    lost_weights_.judge(loss, reading);
   }
+}
+
+void NumberDetectors::judge_metric(const Metric& metric, double value, const Position& position) {
+  if (metric.is_validation || metric.role == MetricRole::none || metric.role == MetricRole::score) return;
+  if (metric.role < MetricRole::loss_part) return reward_.judge(metric, value, position);
+  if (!wanders_) not_learning_.judge_part(metric, value, position);
 }
 
 void NumberDetectors::judge_validation(double loss, const Position& position) {

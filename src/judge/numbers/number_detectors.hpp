@@ -3,7 +3,10 @@
 #include "judge/numbers/exploding_loss.hpp"
 #include "judge/numbers/grad_norm.hpp"
 #include "judge/numbers/learning_trend.hpp"
+#include "judge/numbers/lost_weights.hpp"
 #include "judge/numbers/non_finite.hpp"
+#include "judge/numbers/not_learning.hpp"
+#include "judge/numbers/reward_collapse.hpp"
 #include "judge/numbers/rising_loss.hpp"
 #include "judge/numbers/zero_loss.hpp"
 
@@ -19,11 +22,17 @@ class NumberDetectors {
         exploding_{book},
         grad_norm_{book, limits},
         trend_{book},
+        not_learning_{book},
+        reward_{book},
+        lost_weights_{book},
+        beside_reward_{choice.beside_reward},
         wanders_{choice.wanders},
         fixed_spike_limit_{limits.spike_factor.has_value()} {}
 
   void judge(const Reading& reading);
   void judge_validation(double loss, const Position& position);
+  void judge_metric(const Metric& metric, double value, const Position& position);
+  void note_resume() { lost_weights_.note_resume(); }
   void finish() { trend_.close_evaluation(); }
 
   bool rise_lasts() const { return rising_.lasts() || exploding_.lasts(); }
@@ -37,6 +46,10 @@ class NumberDetectors {
   ExplodingLossDetector exploding_;
   GradNormDetector grad_norm_;
   LearningTrend trend_;
+  NotLearningDetector not_learning_;
+  RewardCollapseDetector reward_;
+  LostWeightsDetector lost_weights_;
+  bool beside_reward_;
   bool wanders_;
   bool fixed_spike_limit_;
   std::int64_t negatives_ = 0;

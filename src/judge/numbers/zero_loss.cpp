@@ -20,6 +20,7 @@ void ZeroLossDetector::judge(double loss, const Position& position, bool wanders
                       before_.empty() ? Severity::info : Severity::warning);
     }
     for (std::int64_t zero = 0; zero < std::min<std::int64_t>(zeros_in_a_row_, 8); ++zero) before_.push(0);
+    passed_zeros_ += others_++ > 0 ? std::min(zeros_in_a_row_, readings_to_stick) : 0;
     zeros_in_a_row_ = 0;
     before_.push(loss);
     return;
@@ -29,16 +30,23 @@ void ZeroLossDetector::judge(double loss, const Position& position, bool wanders
     largest_zero_ = 0;
   }
   largest_zero_ = std::max(largest_zero_, std::abs(loss));
-  if (zeros_in_a_row_ != readings_to_stick || wanders || !fell_abruptly()) return;
+  if (zeros_in_a_row_ != zeros_beyond_chance() || wanders || !fell_abruptly()) return;
   incident_.raise(
       {.kind = FindingKind::loss_zero,
        .severity = Severity::critical,
        .step = first_zero_.step(),
        .message = fmt::format("The loss is stuck at zero from {}.", describe(first_zero_)),
-       .evidence = fmt::format("{} readings under {}, {}", readings_to_stick, zero_below,
+       .evidence = fmt::format("{} readings under {}, {}", zeros_in_a_row_, zero_below,
                                before_.empty() ? "from the start" : "after " + format_number(before_.ago(0))),
        .advice = "Look for labels that are all masked or cut off, for targets that leak into the inputs, "
                  "and for a NaN that the trainer shows as 0."});
+}
+
+// A margin loss is 0 on a batch now and then, and so at times on several running.
+std::int64_t ZeroLossDetector::zeros_beyond_chance() const {
+  if (passed_zeros_ == 0) return readings_to_stick;
+  const double share = static_cast<double>(passed_zeros_) / static_cast<double>(passed_zeros_ + others_);
+  return std::max<std::int64_t>(readings_to_stick, std::llround(std::log(1e-9) / std::log(share)));
 }
 
 bool ZeroLossDetector::fell_abruptly() const {

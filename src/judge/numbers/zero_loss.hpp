@@ -14,11 +14,14 @@ class ZeroLossDetector {
   void judge(double loss, const Position& position, bool wanders);
 
  private:
+  std::int64_t zeros_beyond_chance() const;
   bool fell_abruptly() const;
 
   Incident incident_;
   Window<double, 32> before_;  // Leaves out the present stretch of zeros.
   std::int64_t zeros_in_a_row_ = 0;
+  std::int64_t passed_zeros_ = 0;
+  std::int64_t others_ = 0;
   double largest_zero_ = 0;
   Position first_zero_;
 };

@@ -147,6 +147,9 @@ std::vector<double> Scale::ticks(int most) const {
 std::vector<Chart> charts_of(std::span<const RunView> runs) {
   ChartSet set{runs};
   const bool compares = runs.size() > 1;
+  for (const RunView& run : runs) {
+    if (const auto& goal = run.verdict.progress.goal) set.add(run, {goal->name}, run.curves.goal);
+  }
   for (const RunView& run : runs)
     set.add(run, {"Loss"}, run.curves.loss, !compares && !run.curves.validation_loss.empty() ? "training" : "");
   for (const RunView& run : runs)

@@ -36,6 +36,11 @@ std::string tiles_of(const RunView& run) {
   const Verdict& verdict = run.verdict;
   const Progress& progress = verdict.progress;
   std::string tiles;
+  if (const auto& goal = progress.goal) {
+    const std::string when = goal->best_at ? " at " + describe(*goal->best_at) : "";
+    tiles += tile("Goal: " + html_text(goal->name), format_number(goal->best.value_or(goal->last)),
+                  goal->best ? fmt::format("best{}; last {}", when, format_number(goal->last)) : "last");
+  }
   if (const auto& position = progress.position) {
     const auto percent = progress.percent();
     const std::string eta = progress.eta && !progress.finished ? ", ETA " + format_duration(*progress.eta) : "";
