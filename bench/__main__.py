@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "soak": supervision.soak,
     "text": reading.text,
     "events": reading.events,
+    "names": reading.many_names,
     "verify": checkpoints.verify,
     "many": checkpoints.many,
     "restarts": recovery.restarts,

@@ -1,5 +1,6 @@
 """How fast logs are read and judged."""
 
+import json
 import random
 import re
 import subprocess
@@ -39,10 +40,30 @@ def text(folder: Path) -> Iterator[Figure]:
         ours / mawk,
         "x",
         f"{ours:.3f} s, mawk {mawk:.3f} s",
-        at_most=1,
+        at_most=0.6,
     )
     yield Figure("2 million lines: memory", peak_megabytes(check, folder), "MB", at_most=100)
     yield Figure("ten times the lines take", ours / short, "x", at_most=11)
+
+
+def write_metrics(path: Path, names: int) -> None:
+    """A line a metric, or a line a step, by the file's ending."""
+    noise = random.Random(0)
+    with path.open("w") as log:
+        for step in range(1, 301):
+            values = {f"layer_{n}/norm": round(noise.random(), 4) for n in range(names)} | {"loss": 1 + 1 / step}
+            if path.suffix == ".jsonl":
+                log.write(json.dumps({"step": step, **values}) + "\n")
+            else:
+                log.writelines(f"step {step} {name} {value}\n" for name, value in values.items())
+
+
+def many_names(folder: Path) -> Iterator[Figure]:
+    for ending, what in (".jsonl", "on one line"), (".log", "a line each"):
+        for names in 500, 5000:
+            write_metrics(folder / f"{names}{ending}", names)
+        few, many = race([[PROGRAM, "check", f"{names}{ending}"] for names in (500, 5000)], folder)
+        yield Figure(f"5,000 metrics against 500, {what}", many / few, "x", f"{many:.3f} s, {few:.3f} s", at_most=12)
 
 
 def seconds_in_rust_loader(folder: Path) -> float:

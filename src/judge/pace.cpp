@@ -15,16 +15,18 @@ std::optional<Seconds> Pace::add(const Reading& reading) {
     time = last_ ? last_->time + *reading.stated_step_time * static_cast<double>(index - last_->index) : Time{};
   }
   if (!time || !(unix_seconds(*time) < 1e12 && unix_seconds(*time) > -1e12)) return std::nullopt;
-  const std::optional<Mark> before = std::exchange(last_, Mark{*time, index});
-  if (!before || *time < before->time) return std::nullopt;
+  const Seconds interval = last_ ? *time - last_->time : Seconds{-1};
+  const std::int64_t steps = last_ ? index - last_->index : 0;
+  last_.emplace(*time, index);
+  if (interval.count() < 0) return std::nullopt;
 
-  open_.duration += *time - before->time;
-  open_.steps += index - before->index;
+  open_.duration += interval;
+  open_.steps += steps;
   if (open_.duration >= Seconds{1}) {
     recent_.push(open_);
     judge(std::exchange(open_, {}), reading.position);
   }
-  return *time - before->time;
+  return interval;
 }
 
 std::optional<Seconds> Pace::step_time() const {

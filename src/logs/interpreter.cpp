@@ -274,11 +274,10 @@ void Interpreter::take_skipped_step(Layout& layout, std::span<const double> valu
 
 bool Interpreter::take_null_loss(const Layout& layout) {
   Candidate* const leader = election_.leader();
-  constexpr std::int64_t readings_to_know_gaps = 3;
-  if (leader == nullptr || leader->readings() < readings_to_know_gaps || !layout.names_a_step() || layout.validation ||
+  if (leader == nullptr || !layout.names_a_step() || layout.validation ||
       layout.validation_loss != no_slot || !contains(layout.nulls, leader->choice.field))
     return false;
-  const std::vector<Counters> steps = leader->null_losses.take(sample_.counters);
+  const std::vector<Counters> steps = leader->null_losses.take(sample_.counters, leader->readings());
   const double nan = std::numeric_limits<double>::quiet_NaN();
   for (const Counters& step : steps)
     place(*leader, {.counters = step, .loss = nan, .time = sample_.time, .values = {{leader->series, nan}}});

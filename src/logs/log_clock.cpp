@@ -2,22 +2,17 @@
 
 namespace trainsitter {
 
-std::optional<Time> LogClock::read(const TimeSlot& stamp, std::span<const double> values) {
-  current_.reset();
-  if (!stamp) return current_;
-  const double value = values[stamp.slot];
+void LogClock::take(const TimeSlot& stamp, double value) {
   if (stamp.kind == ValueKind::clock) {
-    current_ = from_time_of_day(value);
+    current_ = unix_seconds(from_time_of_day(value));
   } else if (stamp.kind == ValueKind::stamp || stamp.kind == ValueKind::zoned_stamp || (value > 1e9 && value < 4e9)) {
-    current_ = time_at(value);
+    current_ = value;
   } else if (value > 1e12 && value < 4e12) {
-    current_ = time_at(value / 1000);
+    current_ = value / 1000;
   }
   current_place_ = stamp;
-  if (current_ && stamp.kind == progress_place_.kind && stamp.opens_record == progress_place_.opens_record) {
+  if (!std::isnan(current_) && stamp.kind == progress_place_.kind && stamp.opens_record == progress_place_.opens_record)
     latest_ = current_;
-  }
-  return current_;
 }
 
 std::optional<Time> LogClock::read_start_of(std::string_view line) {
@@ -48,14 +43,14 @@ Time LogClock::from_time_of_day(double seconds) {
 
 void LogClock::mark_progress() {
   at_progress_ = latest_ = current_;
-  progress_place_ = current_ ? current_place_ : TimeSlot{};
+  progress_place_ = std::isnan(current_) ? TimeSlot{} : current_place_;
 }
 
 LogEnd LogClock::end() const {
-  if (!at_progress_) return {};
+  if (std::isnan(at_progress_)) return {};
   const bool dated = progress_place_.kind != ValueKind::clock;
-  return {.since_progress = std::max(Seconds{0}, *latest_ - *at_progress_),
-          .last_stamp = dated ? latest_ : std::nullopt,
+  return {.since_progress = Seconds{std::max(0.0, latest_ - at_progress_)},
+          .last_stamp = dated ? std::optional{time_at(latest_)} : std::nullopt,
           .zone_known = progress_place_.kind != ValueKind::stamp};
 }
 

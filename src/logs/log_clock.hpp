@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 
@@ -19,7 +20,11 @@ struct LogEnd {
 // Follows the time stamps of a log, with or without dates.
 class LogClock {
  public:
-  std::optional<Time> read(const TimeSlot& stamp, std::span<const double> values);
+  std::optional<Time> read(const TimeSlot& stamp, std::span<const double> values) {
+    current_ = NAN;
+    if (stamp) take(stamp, values[stamp.slot]);
+    return std::isnan(current_) ? std::nullopt : std::optional{time_at(current_)};
+  }
   // The stamp with which a line begins, whatever else it holds.
   std::optional<Time> read_start_of(std::string_view line);
   // The record last read showed progress.
@@ -27,6 +32,7 @@ class LogClock {
   LogEnd end() const;
 
  private:
+  void take(const TimeSlot& stamp, double value);
   Time from_time_of_day(double seconds);
 
   LexedLine lexed_;
@@ -36,10 +42,11 @@ class LogClock {
 
   // A date inside a message is not the time of its line, so only stamps placed like those of the readings count.
   TimeSlot current_place_;
-  std::optional<Time> current_;
   TimeSlot progress_place_;
-  std::optional<Time> at_progress_;
-  std::optional<Time> latest_;
+  // Seconds, or NaN. Copying an optional that has just been set stalls the processor, and this is done for each line.
+  double current_ = NAN;
+  double at_progress_ = NAN;
+  double latest_ = NAN;
 };
 
 }  // namespace trainsitter

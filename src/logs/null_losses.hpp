@@ -13,13 +13,14 @@ namespace trainsitter {
 class NullLosses {
  public:
   // Returns the steps that are now known to have had no finite loss.
-  std::vector<Counters> take(const Counters& step) {
+  std::vector<Counters> take(const Counters& step, std::int64_t readings) {
     if (in_a_row_ > 0 && step.count <= last_) return {};
     last_ = step.count;
     constexpr std::size_t most_kept = 64;
     if (waiting_.size() < most_kept) waiting_.push_back(step);
-    return ++in_a_row_ > std::max<std::int64_t>(4, 3 * longest_) ? std::exchange(waiting_, {})
-                                                                 : std::vector<Counters>{};
+    constexpr std::int64_t readings_to_know_gaps = 3;
+    const bool lasts = ++in_a_row_ > std::max<std::int64_t>(4, 3 * longest_) && readings >= readings_to_know_gaps;
+    return lasts ? std::exchange(waiting_, {}) : std::vector<Counters>{};
   }
 
   void note_number() {

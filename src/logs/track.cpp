@@ -112,7 +112,7 @@ void Track::fill(const Sample& sample) {
   if (bar_held_ || !sample.own_count) last_values_ = sample.values;
 }
 
-std::optional<Time> Track::time_of(const Sample& sample, Move move) {
+[[gnu::always_inline]] inline std::optional<Time> Track::time_of(const Sample& sample, Move move) {
   if (!has_stamps_) has_stamps_ = sample.time.has_value();
   if (sample.time && (*has_stamps_ || !sample.elapsed)) return sample.time;
   if (!sample.elapsed || *has_stamps_) return std::nullopt;

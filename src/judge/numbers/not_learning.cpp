@@ -10,6 +10,7 @@ namespace trainsitter {
 namespace {
 
 constexpr std::int64_t readings_to_tell = 10;
+constexpr std::size_t first_readings = 40;
 
 double mean_of(const std::vector<double>& values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
@@ -38,25 +39,35 @@ void NotLearningDetector::judge(const Reading& reading, bool wanders) {
   has_left_chance_ |= wanders;
   if (has_had_gradient_ && has_left_chance_) return;
   if (readings_++ == 0) first_index_ = reading.position.index;
-  if (std::ssize(first_) < readings_to_tell / 2) first_.push_back(*reading.loss);
+  if (first_.size() < first_readings) first_.push_back(*reading.loss);
+  sum_ += *reading.loss;
   recent_.push(*reading.loss);
   if (!has_had_gradient_) judge_gradient(reading);
   if (!has_left_chance_) judge_chance(*reading.loss, reading.position);
 }
 
+// By more than its noise explains, since its first few readings or its first many.
 bool NotLearningDetector::has_fallen() const {
-  const double start = mean_of(first_);
-  return mean_of(recent_.last(first_.size())) < start - 0.02 * std::abs(start);
+  double noise = 0;
+  for (std::size_t at = 1; at < first_.size(); ++at)
+    noise += std::abs(first_[at] - first_[at - 1]) / static_cast<double>(first_.size() - 1);
+  return std::ranges::any_of(std::array{5.0, static_cast<double>(first_readings)}, [&](double early) {
+    const double later = static_cast<double>(readings_) - early;
+    if (later <= 0) return false;
+    const double early_sum = std::reduce(first_.begin(), first_.begin() + static_cast<std::ptrdiff_t>(early));
+    return early_sum / early - (sum_ - early_sum) / later > 3 * noise * std::sqrt(1 / early + 1 / later) + 1e-9;
+  });
 }
 
 void NotLearningDetector::judge_gradient(const Reading& reading) {
   if (!reading.grad_norm) return;
+  const bool is_due = ++zero_gradients_ % readings_to_tell == 0;
   // Some trainers print 0 when they have not measured it, so the loss must agree.
-  has_had_gradient_ = *reading.grad_norm != 0 || (zero_gradients_ >= readings_to_tell && has_fallen());
+  has_had_gradient_ = *reading.grad_norm != 0 || (is_due && has_fallen());
   if (has_had_gradient_) return gradient_.withdraw();
+  if (!is_due || gradient_.is_open()) return;
   const auto [lowest, highest] = std::ranges::minmax(recent_.last());
-  const bool is_still = highest - lowest <= 0.01 * std::abs(highest);
-  if (++zero_gradients_ < (is_still ? 1 : 2) * readings_to_tell || gradient_.is_open() || has_fallen()) return;
+  if (highest - lowest > 0.01 * std::abs(highest) && zero_gradients_ < 10 * readings_to_tell) return;
   chance_.withdraw();
   has_left_chance_ = true;
   gradient_.raise({.kind = FindingKind::not_learning,
@@ -74,13 +85,14 @@ void NotLearningDetector::judge_gradient(const Reading& reading) {
 }
 
 void NotLearningDetector::judge_chance(double loss, const Position& position) {
-  if (readings_ < readings_to_tell) return;
+  if (readings_ < readings_to_tell || (readings_ > 1000 && readings_ % 100 != 0)) return;
   const std::vector<double> losses = recent_.last(readings_to_tell);
   const auto classes = classes_guessed(losses);
   // A first few readings far above chance are common, and so is a run that passes through it on its way down.
-  const bool began_there = median(first_) < 1.3 * loss;
+  const double start = median(std::vector(first_.begin(), first_.begin() + readings_to_tell / 2));
+  const bool began_there = start < 1.3 * loss;
   if (!classes || !began_there) {
-    has_left_chance_ = loss < 0.75 * median(first_) || (chance_.is_open() && !classes && has_fallen());
+    has_left_chance_ = loss < 0.75 * start || (!classes && mean_of(losses) < 0.97 * chance_level_);
     if (has_left_chance_) chance_.withdraw();
     return;
   }
@@ -92,6 +104,7 @@ void NotLearningDetector::judge_chance(double loss, const Position& position) {
           : position.epoch >= 3;
   const double slope = mean_of({losses.begin() + readings_to_tell / 2, losses.end()}) / mean_of(losses) - 1;
   if (!has_had_time || chance_.is_open() || slope < -0.002) return;
+  chance_level_ = mean_of(losses);
   chance_.raise({.kind = FindingKind::not_learning,
                  .severity = Severity::warning,
                  .step = position.step(),

@@ -32,6 +32,8 @@ class NotLearningDetector {
   Incident chance_;
   std::vector<double> first_;
   Window<double, 16> recent_;
+  double sum_ = 0;
+  double chance_level_ = 0;
   std::int64_t readings_ = 0;
   std::int64_t zero_gradients_ = 0;
   std::int64_t first_index_ = 0;
