@@ -2,6 +2,7 @@
 
 #include "base/units.hpp"
 #include "cli/values.hpp"
+#include "judge/failure/signature_file.hpp"
 #include "logs/pattern_reader.hpp"
 
 namespace trainsitter {
@@ -279,6 +280,8 @@ constexpr Option options[] = {
    [](Settings& s, Text v) { return set(s.analysis.limits.disk_warning_percent, as_percent(v)); }, judging},
   {"disk-critical", "PERCENT", "A disk fuller than this is critical (default: 92)",
    [](Settings& s, Text v) { return set(s.analysis.limits.disk_critical_percent, as_percent(v)); }, judging},
+  {"signature", "TOML", "Lines that tell of a failure or a finding",
+   [](Settings& s, Text v) { return set(s.analysis.limits.signatures, parse_signatures(v)); }, file_only},
 };
 // clang-format on
 
@@ -306,7 +309,7 @@ SettingValues judging_values(const SettingValues& values) {
   SettingValues kept = values;
   std::erase_if(kept, [](const auto& entry) {
     const Option* const option = find_option(entry.first);
-    return option == nullptr || option->scope != judging;
+    return option == nullptr || (option->scope != judging && option->scope != file_only);
   });
   return kept;
 }

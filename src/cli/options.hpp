@@ -13,6 +13,7 @@ struct Option {
   enum class Scope : std::uint8_t {
     anywhere,
     judging,    // Also kept with a run, so that `check` judges it by the same rules.
+    file_only,  // Kept with a run too, but it is a list of tables, which no flag could hold.
     flag_only,  // It is about one call, and would do harm if it lingered in a file.
   };
 

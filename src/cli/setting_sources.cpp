@@ -2,8 +2,11 @@
 
 #include <toml++/toml.h>
 
+#include <sstream>
+
 #include "cli/options.hpp"
 #include "host/environment.hpp"
+#include "judge/failure/signature_file.hpp"
 #include "logs/utf16.hpp"
 
 namespace trainsitter {
@@ -20,6 +23,8 @@ std::string option_name_of(std::string_view key) {
 // Says what is wrong, if `name` is not a setting that can be kept.
 Result<const Option*> lasting_option(const std::string& name) {
   const Option* const option = find_option(name);
+  if (option != nullptr && option->scope == Option::Scope::file_only)
+    return fail("'{}' can only be given in the settings file", name);
   if (option != nullptr && option->scope != Option::Scope::flag_only) return option;
   if (option != nullptr) return fail("'{}' can only be given as a flag", name);
   std::vector<std::string> names;
@@ -55,6 +60,13 @@ Result<std::string> checked_value(const std::string& name, const toml::node& nod
   return text;
 }
 
+// As a document of their own, since the rest of the file may hold secrets and these are kept with a run.
+std::string signatures_in(const toml::table& table) {
+  std::ostringstream text;
+  text << toml::table{{"signature", *table["signature"].as_array()}};
+  return text.str();
+}
+
 Result<> add_variables(GatheredValues& gathered) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text{*entry};
@@ -80,14 +92,20 @@ Result<> add_variables(GatheredValues& gathered) {
 
 Result<SettingValues> parse_settings_file(std::string_view text, const Path& path) {
   auto utf16 = Utf16Decoder::for_start(text);
+  const std::string document{utf16 ? utf16->decode(text) : text};
   toml::table table;
   try {
-    table = toml::parse(utf16 ? utf16->decode(text) : text);
+    table = toml::parse(document);
   } catch (const toml::parse_error& error) {
     return fail("{}, line {}: {}", path.native(), error.source().begin.line, printable(error.description()));
   }
   SettingValues values;
   for (const auto& [key, node] : table) {
+    if (key.str() == "signature") {
+      if (const auto valid = parse_signatures(document); !valid) return fail("{}, {}", path.native(), valid.error().message);
+      values["signature"] = signatures_in(table);
+      continue;
+    }
     const std::string name = option_name_of(key.str());
     const auto value = checked_value(name, node);
     if (!value) {

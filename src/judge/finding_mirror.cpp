@@ -13,7 +13,7 @@ void FindingMirror::hand_over(const SourceFindings& source) {
     });
     if (same != source.findings.end()) {
       ids_[same->id] = id;
-    } else if (is_about_numbers(copy->kind)) {
+    } else if (follows_from_series(*copy)) {
       book_.forget_if([gone = id](const Finding& one) { return one.id == gone; });
     } else if (!copy->cleared) {
       Finding ended = *copy;

@@ -7,14 +7,14 @@
 
 namespace trainsitter {
 
-SourceJudge::SourceJudge(const Limits& limits) : limits_{limits}, stall_{book_, limits_} {
+SourceJudge::SourceJudge(const Limits& limits) : limits_{limits}, stall_{book_, limits_}, matcher_{limits.signatures} {
   numbers_.emplace(book_, limits_, LossChoice{});
   pace_.emplace(book_);
 }
 
 void SourceJudge::on_loss_chosen(const LossChoice& choice) {
   if (!choice.continues) {
-    book_.forget_if([](const Finding& f) { return is_about_numbers(f.kind) || f.kind == FindingKind::slowdown; });
+    book_.forget_if([](const Finding& f) { return follows_from_series(f) || f.kind == FindingKind::slowdown; });
     totals_ = {};
     last_.reset();
     has_stepped_ = false;
@@ -69,6 +69,8 @@ void SourceJudge::judge(const Reading& reading) {
     stall_.judge_gap(*interval, last_->position);
   }
   if (!reading.from_bar) evidence_.note_reading();
+  // A bar is drawn before its first step.
+  if (reading.loss || reading.position.index > 0) note_step(!reading.from_bar);
   numbers_->judge(reading);
   if (pauses_) pauses_->take_reading(reading);
   if (observer_ != nullptr) observer_->on_reading(reading);
@@ -91,15 +93,48 @@ void SourceJudge::judge(const Reading& reading) {
 }
 
 void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
-  evidence_.read(line, rank);
+  const LineMatch match = evidence_.read(line, rank, matcher_);
+  text_findings_.set_contexts(evidence_.context().of_output());
+  if (match.finding != nullptr) text_findings_.take_line(*match.finding, line, last_ ? last_->position.step() : std::nullopt);
+  if (match.signature != nullptr && evidence_.loop_end() != LoopEnd::none) text_findings_.note_finish();
   if (pauses_) pauses_->take_text(line);
   if (const std::string_view pause = now_ ? pause_named_in(line) : ""; !pause.empty())
     std::tie(pause_, pause_named_) = std::pair{pause, *now_};
 }
 
 void SourceJudge::on_work(Work work) {
-  if (work == Work::training_bar) evidence_.note_bar_moved();
+  if (work == Work::training_bar) {
+    evidence_.note_bar_moved();
+    if (steps_ > 0) note_step(false);
+  } else {
+    evidence_.note_other_bar();
+  }
   if (now_) note_progress();
+}
+
+void SourceJudge::note_step(bool is_reading) {
+  ++steps_;
+  text_findings_.note_step(is_reading);
+}
+
+std::int64_t SourceJudge::steps_taken() const {
+  if (steps_ == 0 || !last_) return 0;
+  // An epoch is many steps, and so is the way to a reading at a high step.
+  constexpr std::int64_t steps_in_epoch = 10;
+  const Position& position = last_->position;
+  return std::max(steps_, position.is_step ? position.index : steps_ * steps_in_epoch);
+}
+
+void SourceJudge::take_text_findings(SourceJudge& of_text) {
+  if (&of_text == this) return;
+  // A source that has readings of its own has heard of the steps already.
+  if (std::exchange(steps_told_, steps_) < steps_ && of_text.steps_ == 0) of_text.text_findings_.note_step(false);
+  if (loop_end() != LoopEnd::none) of_text.text_findings_.note_finish();
+  if (std::exchange(text_revision_taken_, of_text.book_.revision()) == of_text.book_.revision()) return;
+  SourceFindings found{.findings = of_text.book_.all()};
+  std::erase_if(found.findings, [](const Finding& finding) { return !finding.from_text; });
+  of_other_text_.update(found);
+  book_.set_time(now_);
 }
 
 void SourceJudge::note_progress() {
@@ -118,6 +153,7 @@ void SourceJudge::on_total_steps(std::int64_t total) {
 }
 
 void SourceJudge::on_validation_loss(double loss) {
+  evidence_.note_result();
   if (last_) numbers_->judge_validation(loss, last_->position);
   if (last_ && std::isfinite(loss) && (!totals_.best_validation || loss < best_validation_loss_)) {
     best_validation_loss_ = loss;
@@ -131,7 +167,10 @@ void SourceJudge::on_other_loss_not_finite(std::string_view field, double value)
   if (last_) numbers_->non_finite().judge_other_loss(field, value, last_->position);
 }
 
-void SourceJudge::finish() { numbers_->finish(); }
+void SourceJudge::finish() {
+  numbers_->finish();
+  if (reached_total()) text_findings_.note_finish();
+}
 
 void SourceJudge::go_live(Time last_progress) {
   now_ = last_progress_ = last_progress;
@@ -143,6 +182,8 @@ void SourceJudge::go_live(Time last_progress) {
 void SourceJudge::begin_attempt(Time now) {
   stall_.note_restart();
   evidence_ = {};
+  text_findings_.begin_attempt();
+  steps_ = steps_told_ = 0;
   state_loop_end(LoopEnd::none);
   has_stepped_ = false;
   first_live_.reset();
@@ -217,6 +258,8 @@ std::optional<Failure> SourceJudge::failure(const std::optional<JobExit>& exit, 
   if (readings.loss_stays_broken())
     circumstances.lasting_non_finite = readings.numbers_->non_finite().lasting_evidence();
   circumstances.gpu_fault = gpu_fault;
+  circumstances.steps = std::max(steps_taken(), readings.steps_taken());
+  circumstances.had_finite_loss = readings.totals_.best_loss.has_value();
   return find_root_cause(evidence_, circumstances);
 }
 

@@ -4,9 +4,11 @@
 #include <optional>
 
 #include "judge/failure/failure_evidence.hpp"
+#include "judge/finding_mirror.hpp"
 #include "judge/hang/stall.hpp"
 #include "judge/numbers/number_detectors.hpp"
 #include "judge/pace.hpp"
+#include "judge/text_findings.hpp"
 #include "judge/why/pauses.hpp"
 #include "model/run_snapshot.hpp"
 
@@ -57,6 +59,9 @@ class SourceJudge final : public ReadingSink {
   // The job's readings are in another source, which has just grown. A dying job flushes it, so once proves nothing.
   void note_progress_elsewhere() { evidence_.note_bar_moved(); }
 
+  // For the judge of a job's readings, when its text is in another source. Call it as either grows.
+  void take_text_findings(SourceJudge& of_text);
+
   Progress progress() const;
   std::optional<Position> position() const { return last_ ? std::optional{last_->position} : std::nullopt; }
   bool has_readings() const { return last_.has_value(); }
@@ -94,6 +99,8 @@ class SourceJudge final : public ReadingSink {
   Position with_stated_total(Position position) const;
   void judge(const Reading& reading);
   void note_progress();
+  void note_step(bool is_reading);
+  std::int64_t steps_taken() const;
   bool reached_total() const;
 
   Limits limits_;
@@ -103,7 +110,13 @@ class SourceJudge final : public ReadingSink {
   StallDetector stall_;
   ReadingSink* observer_ = nullptr;
   std::unique_ptr<Pauses> pauses_;
+  SignatureMatcher matcher_;
   FailureEvidence evidence_;
+  TextFindings text_findings_{book_};
+  FindingMirror of_other_text_{book_};
+  std::int64_t steps_ = 0;                // Readings and moves of the bar in this attempt, less those at step 0.
+  std::int64_t steps_told_ = 0;           // Of those, how many the judge of the text has heard of.
+  std::uint64_t text_revision_taken_ = 0;
 
   std::optional<Progress> recalled_;
   std::optional<Stated> stated_;

@@ -22,6 +22,8 @@ enum class FindingKind : std::uint8_t {
   loss_spike,
   divergence,
   grad_norm,
+  not_learning,
+  reward_collapse,
   plateau,
   overfit,
   stall,
@@ -34,6 +36,7 @@ enum class FindingKind : std::uint8_t {
   memory_growth,
   deadline,
   node_silent,
+  cpu_fallback,
   cpu_quota,
   cpu_contention,
   data_loader,
@@ -50,9 +53,9 @@ enum class FindingKind : std::uint8_t {
 template <>
 struct EnumNames<FindingKind> {
   static constexpr std::string_view names[] = {
-      "non_finite",      "loss_zero", "loss_spike",    "divergence",   "grad_norm",      "plateau",       "overfit",
+      "non_finite",      "loss_zero", "loss_spike",    "divergence",   "grad_norm",      "not_learning", "reward_collapse", "plateau",       "overfit",
       "stall",           "slowdown",  "disk",          "checkpoint",   "hang",           "gpu_idle",      "gpu_health",
-      "memory_growth",   "deadline",  "node_silent",   "cpu_quota",    "cpu_contention", "data_loader",   "disk_io",
+      "memory_growth",   "deadline",  "node_silent", "cpu_fallback",   "cpu_quota",    "cpu_contention", "data_loader",   "disk_io",
       "memory_pressure", "startup",   "checkpointing", "gpu_throttle", "gpu_shared",     "communication", "straggler"};
 };
 
@@ -75,6 +78,10 @@ struct Finding {
   std::int64_t id = 0;
   bool told_before = false;
   std::optional<std::string> node;
+  bool from_text = false;  // A line of the job's output shows it.
 };
+
+// Whether judging the series again would find it again.
+inline bool follows_from_series(const Finding& finding) { return is_about_numbers(finding.kind) && !finding.from_text; }
 
 }  // namespace trainsitter

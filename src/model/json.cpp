@@ -14,11 +14,13 @@ Json json_of(double number) {
 }
 
 Json json_of(const Finding& finding) {
-  return {
+  Json json{
       {"kind", name_of(finding.kind)},       {"severity", name_of(finding.severity)}, {"step", json_of(finding.step)},
       {"message", finding.message},          {"evidence", finding.evidence},          {"advice", finding.advice},
       {"cleared", json_of(finding.cleared)}, {"time", json_of(finding.time)},         {"id", finding.id},
       {"node", json_of(finding.node)}};
+  if (finding.from_text) json["from_text"] = true;
+  return json;
 }
 
 Json json_of(const Failure& failure) {
@@ -111,7 +113,8 @@ std::optional<Finding> finding_from(const Json& json) {
                  .cleared = fields_from<std::optional<std::string>>(member(json, "cleared")),
                  .time = member_as<Time>(json, "time"),
                  .id = member_as<std::int64_t>(json, "id").value_or(0),
-                 .node = fields_from<std::optional<std::string>>(member(json, "node"))};
+                 .node = fields_from<std::optional<std::string>>(member(json, "node")),
+.from_text = member_as<bool>(json, "from_text").value_or(false)};
 }
 
 std::optional<Failure> failure_from(const Json& json) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/clock.hpp"
+#include "model/signature.hpp"
 
 namespace trainsitter {
 
@@ -17,6 +18,7 @@ struct Limits {
   std::optional<Seconds> hang_timeout;
   std::optional<double> disk_warning_percent;
   std::optional<double> disk_critical_percent;
+  std::vector<Signature> signatures;  // The user's, which come before the built-in ones.
 };
 
 }  // namespace trainsitter

@@ -114,6 +114,13 @@ class Restarter {
     });
   }
 
+  // A crash before the first step is taken to recur. That is in doubt if the job has got further before, or may have
+  // steps that we cannot read, and one more try costs little.
+  bool doubts_early_crash() const {
+    if (reached() || (failure().cause != Cause::segfault && failure().cause != Cause::dataloader_crash)) return false;
+    return state_.furthest_step || state_.furthest_checkpoint || state_.restarts == 0;
+  }
+
   std::optional<std::string> reason_against_cause(const std::optional<Onset>& onset) const {
     const Cause cause = failure().cause;
     if (has_new_words() || situation_.options.recovery.restart_on.contains(cause)) return std::nullopt;
@@ -124,7 +131,7 @@ class Restarter {
       const bool is_back = state_.last_non_finite && onset->step <= *state_.last_non_finite + margin_at(onset->step);
       return is_back ? std::optional{"the trouble came back at the same place"} : std::nullopt;
     }
-    if (failure().restart_helps || could_not_read_checkpoint() || met_obstacle()) return std::nullopt;
+    if (failure().restart_helps || doubts_early_crash() || could_not_read_checkpoint() || met_obstacle()) return std::nullopt;
     if (state_.failures.times_at(reached()) > 0) return fmt::format("{} came back at the same place", name_of(cause));
     // A slow leak is what a restart cures, whatever it ends in.
     const CheckpointReport* const newest = run_.newest_good();

@@ -24,7 +24,7 @@ Failure failure_over(const Finding& finding) {
 
 // What a log showed before we came is not ours to act on, unless it still holds.
 bool is_current(const Finding& finding, const RunSnapshot& run) {
-  const bool may_be_stale = is_about_numbers(finding.kind) && !run.training.first;
+  const bool may_be_stale = follows_from_series(finding) && !run.training.first;
   return !may_be_stale && finding.severity != Severity::info && (!finding.cleared || finding.time >= run.attempt_began);
 }
 

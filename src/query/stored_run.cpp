@@ -97,9 +97,9 @@ Result<> StoredRun::read(const ReadObserver& observer, bool goes_on) {
 
 Verdict StoredRun::verdict() const {
   Verdict verdict = lead().verdict();
-  std::erase_if(verdict.findings, [](const Finding& finding) { return !is_about_numbers(finding.kind); });
+  std::erase_if(verdict.findings, [](const Finding& finding) { return !follows_from_series(finding); });
   std::vector<Finding> recorded = journal_.findings;
-  std::erase_if(recorded, [](const Finding& finding) { return is_about_numbers(finding.kind); });
+  std::erase_if(recorded, follows_from_series);
   add_findings(verdict, std::move(recorded));
   if (state_ == RunState::lost) verdict.failure = text_->judge().failure(std::nullopt, lead().judge());
   if (state_ != RunState::running) verdict.progress.eta.reset();

@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <re2/re2.h>
 
 #include <csignal>
 
@@ -20,11 +19,6 @@ std::string cause_after_training(const std::string& ending, const std::optional<
   const auto failure = judge_pieces({"step 1 loss 2.5\nstep 2 loss 2.4\n", ending}, {}, exit).failure;
   if (!failure) return "none";
   return std::string{name_of(failure->cause)} + (failure->rank ? " " + std::to_string(*failure->rank) : "");
-}
-
-TEST(Failure, EverySignatureCompiles) {
-  for (const FailureSignature& signature : failure_signatures())
-    EXPECT_TRUE(RE2(std::string{signature.pattern}, RE2::Latin1).ok()) << signature.pattern;
 }
 
 TEST(Failure, StepsThatOvertakeATracebackDoNotHideIt) {
@@ -72,7 +66,7 @@ TEST(Failure, Exceptions) {
       {"RuntimeError: in a kernel\ncuda failed with error 2 out of memory.", "gpu_oom"},
       {"UnimplementedError: Graph execution error:\nDNN library is not found.", "driver_mismatch"},
       {"RuntimeError: DataLoader 2 workers exit unexpectedly, pids: 5, 6", "dataloader_crash"},
-      {"RuntimeError: write(): fd 9 failed with Input/output error", "network"},
+      {"RuntimeError: write(): fd 9 failed with Input/output error", "storage_io"},
       {"FatalError: `Segmentation fault` is detected by the operating system.", "segfault"},
       {"MemoryError", "host_oom"},
       {"RuntimeError: unable to write to file </torch_12_34>: No space left on device (28)", "shm_exhausted"},
@@ -90,7 +84,7 @@ TEST(Failure, Exceptions) {
       {"ValueError: loss is NaN at step 3", "non_finite"},
       {"KeyboardInterrupt", "preempted"},
       {"errors_impl.ResourceExhaustedError: ckpt/x; No space left on device [Op:SaveV2]", "disk_full"},
-      {"OSError: [Errno 116] Stale file handle", "network"},
+      {"OSError: [Errno 116] Stale file handle", "storage_io"},
       {"queue.Empty", "user_code"},
       {"AssertionError", "user_code"},
   };

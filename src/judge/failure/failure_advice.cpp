@@ -1,5 +1,7 @@
 #include "judge/failure/failure_advice.hpp"
 
+#include <ranges>
+
 namespace trainsitter {
 
 Failure failure_of(Cause cause) {
@@ -21,6 +23,12 @@ Failure failure_of(Cause cause) {
     case Cause::disk_full:
       return make(false, "A write failed for lack of disk space or quota.",
                   "Free some space, and do not trust the checkpoint that was being written.");
+    case Cause::resource_limit:
+      return make(false, "The job met a limit on open files, processes or locked memory.",
+                  "Compare `ulimit -a` within the job with what it needs.");
+    case Cause::storage_io:
+      return make(true, "A file system failed to read or write.",
+                  "If that recurs, tell its administrators, and keep data and caches on a local disk.");
     case Cause::collective_timeout:
       return make(true, "A collective operation timed out.",
                   "The rank that reports it is usually waiting for another. If it recurs at the same step, look for "
@@ -31,7 +39,7 @@ Failure failure_of(Cause cause) {
                   "MASTER_ADDR and NCCL_SOCKET_IFNAME.");
     case Cause::gpu_hardware:
       return make(true, "A GPU had a hardware fault.",
-                  "Restart on another GPU or node, and send its administrator the output of `nvidia-smi -q`.");
+                  "Restart on another GPU or node, and send its administrator the evidence and the kernel's log.");
     case Cause::driver_mismatch:
       return make(false, "The driver, the GPU libraries and the framework do not fit together.",
                   "Install a build of the framework made for this driver and GPU, and check LD_LIBRARY_PATH for "
@@ -78,6 +86,23 @@ Failure failure_of(Cause cause) {
   }
   return make(true, "The job failed, and its output does not say why.",
               "Read the last lines of its output, and of each rank's own log if there are any.");
+}
+
+Failure failure_by(const Signature& signature, Contexts contexts) {
+  SignatureCase said = signature.usual;
+  // Backwards, so that the first case has the last word.
+  for (const SignatureCase& one : std::views::reverse(signature.cases)) {
+    if (!contexts.has_all(one.when)) continue;
+    if (one.cause) said.cause = one.cause;
+    if (one.restart_helps) said.restart_helps = one.restart_helps;
+    if (!one.message.empty()) said.message = one.message;
+    if (!one.advice.empty()) said.advice = one.advice;
+  }
+  Failure failure = failure_of(said.cause.value_or(Cause::unknown));
+  failure.restart_helps = said.restart_helps.value_or(failure.restart_helps);
+  if (!said.message.empty()) failure.message = said.message;
+  if (!said.advice.empty()) failure.advice = said.advice;
+  return failure;
 }
 
 std::optional<Failure> failure_of_early_end(const Progress& progress) {

@@ -79,7 +79,7 @@ void RankClues::read(std::string_view line) {
 
 std::optional<int> RankClues::rank_in(std::string_view line) const {
   static const RE2 nccl_process{R"((\S+:\d+):\d+ \[\d+\] .*NCCL WARN)", RE2::Latin1};
-  static const RE2 named{R"((?:\[[Rr]ank ?|: Rank |srun: error: \S+ tasks? |: process |process rank )(\d{1,6})\b)",
+  static const RE2 named{R"((?:\[[Rr]ank ?|: Rank |srun: error: \S+ tasks? |: process |process rank |RankID:)(\d{1,6})\b)",
                          RE2::Latin1};
   std::string process;
   int rank = 0;

@@ -22,8 +22,14 @@ const Evidence* first_of(const Lines& lines, Proof proof) {
   return first(lines, [&](const Evidence& evidence) { return evidence.proof == proof; });
 }
 
-bool is_specific(const Evidence& e) { return e.recognised && (e.proof == Proof::cause || e.proof == Proof::fatal); }
-bool is_ordinary_exception(const Evidence& e) { return !e.recognised && e.proof == Proof::cause; }
+bool is_specific(const Evidence& e) { return e.proof == Proof::cause || e.proof == Proof::fatal; }
+bool is_ordinary_exception(const Evidence& e) { return e.proof == Proof::exception && !e.is_survived; }
+bool is_error(const Evidence& e) {
+  return e.proof == Proof::cause || e.proof == Proof::vague || e.proof == Proof::exception;
+}
+bool comes_before(const Evidence* one, const Evidence* other) {
+  return one != nullptr && (other == nullptr || one->order < other->order);
+}
 
 // A mistake in Python itself, which no earlier warning from a library explains.
 bool speaks_for_itself(const Evidence& exception) {
@@ -38,7 +44,7 @@ Lines without_fallout(const Lines& lines) {
   bool stopping = false;
   for (const Evidence* evidence : lines) {
     const bool after_own_symptom =
-        evidence->rank && evidence->proof == Proof::cause && first(kept, [&](const Evidence& e) {
+        evidence->rank && is_error(*evidence) && first(kept, [&](const Evidence& e) {
                                                                return e.cause == Cause::collective_timeout &&
                                                                       e.proves_death && e.rank == evidence->rank;
                                                              }) != nullptr;
@@ -48,6 +54,29 @@ Lines without_fallout(const Lines& lines) {
         evidence->proof == Proof::stop || evidence->proof == Proof::cancel || evidence->proof == Proof::teardown;
   }
   return kept;
+}
+
+// For lines of which none names a cause.
+const Evidence* least_vague(const Lines& lines, const Evidence* ordinary, const Evidence* stop) {
+  const Evidence* const signal = first_of(lines, Proof::signal);
+  const Evidence* const symptom = first_of(lines, Proof::symptom);
+  const Evidence* const vague = first(lines, [&](const Evidence& e) {
+    return e.proof == Proof::vague && (e.proves_death || (stop == nullptr && signal == nullptr && symptom == nullptr));
+  });
+  if (comes_before(vague, signal) &&
+      (ordinary == nullptr || !speaks_for_itself(*ordinary) || (vague->proves_death && comes_before(vague, ordinary))))
+    return vague;
+  // Launchers send SIGKILL to the ranks that a timeout has left stuck.
+  const bool killed_after_timeout = signal != nullptr && signal->cause == Cause::host_oom &&
+                                    comes_before(symptom, signal) && symptom->cause == Cause::collective_timeout;
+  if (comes_before(signal, ordinary) && !killed_after_timeout) return signal;
+  if (ordinary != nullptr && !(stop != nullptr && ordinary->maybe_caught)) return ordinary;
+  if (symptom != nullptr && (symptom->proves_death || stop == nullptr)) return symptom;
+  if (stop != nullptr) return stop;
+  for (const Proof weak : {Proof::echo, Proof::wrapper, Proof::teardown, Proof::exception}) {
+    if (const Evidence* found = first_of(lines, weak)) return found;
+  }
+  return nullptr;
 }
 
 const Evidence* most_telling(const Lines& all) {
@@ -63,7 +92,7 @@ const Evidence* most_telling(const Lines& all) {
   const Evidence* const proven = first(lines, [&](const Evidence& e) {
     // Another rank's uncaught exception that came first is the cause of this one.
     const bool preceded =
-        ordinary != nullptr && ordinary < &e && ordinary->rank != e.rank && speaks_for_itself(*ordinary);
+        comes_before(ordinary, &e) && ordinary->rank != e.rank && speaks_for_itself(*ordinary);
     return is_specific(e) && e.proves_death && !preceded;
   });
   const Evidence* const warning = warnings_count ? first(lines, is_specific) : nullptr;
@@ -73,28 +102,14 @@ const Evidence* most_telling(const Lines& all) {
     return proven;
   }
   const Evidence* const signal = first_of(lines, Proof::signal);
-  const bool crashed = signal != nullptr && (any_ordinary == nullptr || signal < any_ordinary);
-  if (warning != nullptr && !(crashed && !signal->is_exception && warning->cause != Cause::dataloader_crash &&
-                              signal->cause != Cause::shm_exhausted)) {
-    return warning;
-  }
-  const Evidence* const symptom = first_of(lines, Proof::symptom);
-  // Launchers send SIGKILL to the ranks that a timeout has left stuck.
-  const bool killed_after_timeout = crashed && signal->cause == Cause::host_oom && symptom != nullptr &&
-                                    symptom < signal && symptom->cause == Cause::collective_timeout;
-  if (crashed && !killed_after_timeout) return signal;
-  if (any_ordinary != nullptr && !(stop != nullptr && any_ordinary->maybe_caught)) return any_ordinary;
-  if (symptom != nullptr && (symptom->proves_death || stop == nullptr)) return symptom;
-  if (stop != nullptr) return stop;
-  for (const Proof weak : {Proof::echo, Proof::wrapper, Proof::teardown}) {
-    if (const Evidence* found = first_of(lines, weak)) return found;
-  }
-  return nullptr;
+  const bool crashed_anyway = warning != nullptr && comes_before(signal, any_ordinary) && !signal->is_exception &&
+                              warning->cause != Cause::dataloader_crash && signal->cause != Cause::shm_exhausted;
+  return warning != nullptr && !crashed_anyway ? warning : least_vague(lines, any_ordinary, stop);
 }
 
 bool is_weak(const Evidence* evidence) {
   return evidence == nullptr || evidence->proof == Proof::echo || evidence->proof == Proof::wrapper ||
-         evidence->proof == Proof::teardown;
+         evidence->proof == Proof::teardown || evidence->is_survived;
 }
 
 std::optional<int> rank_of(const Evidence& chosen, const Lines& lines, const RankClues& clues) {
@@ -106,7 +121,7 @@ std::optional<int> rank_of(const Evidence& chosen, const Lines& lines, const Ran
   // A kernel's assertion or an Xid has no label, but the exception that it led to has.
   if (other == nullptr && !chosen.is_exception) {
     other = first(
-        lines, [&](const Evidence& e) { return (e.proof == Proof::cause || e.proof == Proof::signal) && own_rank(e); });
+        lines, [&](const Evidence& e) { return (is_error(e) || e.proof == Proof::signal) && own_rank(e); });
   }
   return other != nullptr ? own_rank(*other) : clues.blamed_by_launcher();
 }
@@ -117,37 +132,61 @@ Failure failure_with(Cause cause, std::string_view evidence) {
   return failure;
 }
 
-Failure failure_from_line(const Evidence& chosen, const Lines& lines, const RankClues& clues) {
-  Failure failure = failure_with(chosen.cause, chosen.line);
+Failure failure_over_nan(const Circumstances& circumstances) {
+  Failure failure = failure_with(Cause::non_finite, *circumstances.lasting_non_finite);
+  if (!circumstances.had_finite_loss) {
+    failure.advice =
+        "The loss was never finite, so there is nothing to go back to. Turn fp16 mixed precision off (amp=False), which "
+        "fails on some cards such as the GTX 16 series, and check the inputs and the loaded weights for NaN.";
+  }
+  return failure;
+}
+
+Contexts contexts_of_job(const FailureEvidence& evidence, const Circumstances& circumstances) {
+  // By then, what fails at every start has failed.
+  constexpr std::int64_t settled_steps = 10;
+  Contexts contexts = evidence.context().of_output();
+  if (circumstances.steps >= settled_steps) contexts.add(Context::mid_run);
+  if (circumstances.steps == 0 && !contexts.has(Context::mid_run)) contexts.add(Context::before_first_step);
+  return contexts;
+}
+
+Failure failure_from_line(const Evidence& chosen, const Lines& lines, const RankClues& clues, Contexts contexts) {
+  contexts.add(chosen.contexts);
+  // A line without a traceback, such as a watchdog's, is often followed by the same error with one.
+  for (const Evidence* other : lines) {
+    if (!chosen.is_exception && other->is_exception && other->cause == chosen.cause) contexts.add(other->contexts);
+  }
+  Failure failure = chosen.signature != nullptr ? failure_by(*chosen.signature, contexts) : failure_of(chosen.cause);
+  failure.evidence = printable(mask_secrets(chosen.line), 600);
   // The rank and node on a teardown's line are those of a task that had not failed.
   const bool is_teardown = chosen.proof == Proof::teardown;
   failure.rank = is_teardown ? clues.blamed_by_launcher() : rank_of(chosen, lines, clues);
   if (!is_teardown) failure.node = RankClues::node_in(chosen.line);
   if (!failure.node && failure.rank) failure.node = clues.node_of_rank(*failure.rank);
-  if (!chosen.advice.empty()) failure.advice = chosen.advice;
-  if (is_ordinary_exception(chosen) && !chosen.place.empty()) {
+  const bool has_own_message = chosen.signature != nullptr && !chosen.signature->usual.message.empty();
+  if (chosen.proof == Proof::exception && chosen.cause == Cause::user_code && !has_own_message && !chosen.place.empty()) {
     failure.message = fmt::format("The job raised an error at {}.", printable(mask_secrets(chosen.place)));
-  }
-  if (contains_any(chosen.line, {"ModuleNotFoundError", "No module named"})) {
-    failure.advice = "Install the module in the environment that the job runs in, or activate the right one.";
   }
   return failure;
 }
 
-Failure failure_from_exit(const JobExit& exit) {
+Failure failure_from_exit(const JobExit& exit, Contexts contexts) {
   // A shell passes on its child's signal as 128 + N.
   const int signal = exit.signal.value_or(exit.status > 128 ? exit.status - 128 : 0);
   const std::string evidence =
       exit.signal ? "it was ended by " + signal_name(signal) : fmt::format("exit status {}", exit.status);
   switch (signal) {
     case SIGKILL:
-      return failure_with(Cause::host_oom, evidence);
     case SIGSEGV:
     case SIGILL:
     case SIGFPE:
-      return failure_with(Cause::segfault, evidence);
-    case SIGBUS:
-      return failure_with(Cause::shm_exhausted, evidence);
+    case SIGBUS: {
+      // The signatures know these as a launcher reports them.
+      Failure failure = failure_by(*SignatureMatcher{}.match(fmt::format("exitcode: -{}", signal)).signature, contexts);
+      failure.evidence = evidence;
+      return failure;
+    }
     case SIGXFSZ:
       return failure_with(Cause::disk_full, evidence);
     case SIGHUP:
@@ -189,7 +228,7 @@ bool has_died(const Lines& lines, const Circumstances& circumstances) {
   const bool seems_well = circumstances.exit || circumstances.reached_total;
   return first(lines, [&](const Evidence& e) {
            return e.proves_death && !(seems_well && e.maybe_caught) &&
-                  !(circumstances.reached_total && e.before_finish && e.proof == Proof::cause);
+                  !(circumstances.reached_total && e.before_finish && is_error(e));
          }) != nullptr;
 }
 
@@ -199,7 +238,7 @@ std::optional<Failure> find_root_cause(const FailureEvidence& evidence, const Ci
   Lines lines = evidence.latest();
   const std::optional<JobExit>& exit = circumstances.exit;
   const auto& nan = circumstances.lasting_non_finite;
-  if (!has_died(lines, circumstances)) return nan ? std::optional{failure_with(Cause::non_finite, *nan)} : std::nullopt;
+  if (!has_died(lines, circumstances)) return nan ? std::optional{failure_over_nan(circumstances)} : std::nullopt;
 
   // The other tasks go on stepping until srun's signal reaches them.
   if (first_of(evidence.recent(), Proof::teardown) != nullptr) lines = evidence.recent();
@@ -222,7 +261,7 @@ std::optional<Failure> find_root_cause(const FailureEvidence& evidence, const Ci
   }
   if (nan && (chosen == nullptr || chosen->cause != Cause::non_finite) &&
       (chosen == nullptr || chosen->proof != Proof::outside)) {
-    return failure_with(Cause::non_finite, *nan);
+    return failure_over_nan(circumstances);
   }
   if (exit && exit->stop_signal && (chosen == nullptr || chosen->proof != Proof::stop)) {
     return failure_with(Cause::preempted, "it was sent " + signal_name(*exit->stop_signal));
@@ -231,7 +270,10 @@ std::optional<Failure> find_root_cause(const FailureEvidence& evidence, const Ci
   // What ended the main process outweighs a mere warning, or an exception that it may have caught.
   const bool by_exit = chosen == nullptr || (signalled && exit->signal != SIGABRT &&
                                              (is_weak(chosen) || !chosen->proves_death || chosen->maybe_caught));
-  Failure failure = by_exit ? failure_from_exit(*exit) : failure_from_line(*chosen, lines, evidence.ranks());
+  Contexts contexts = contexts_of_job(evidence, circumstances);
+  if (by_exit) contexts.add(evidence.context().stage());
+  Failure failure =
+      by_exit ? failure_from_exit(*exit, contexts) : failure_from_line(*chosen, lines, evidence.ranks(), contexts);
   const bool by_sigkill = failure.cause == Cause::host_oom &&
                           (by_exit || chosen->proof == Proof::signal || chosen->line.contains("signal: Killed"));
   if (by_sigkill) weigh_sigkill(failure, exit);

@@ -18,29 +18,34 @@ bool matches(std::string_view line, const RE2& pattern) {
 bool names_an_exception(std::string_view line, bool within_traceback) {
   static const RE2 any_class{R"(^((\w+\.)*_?[A-Z][a-z]+\w*(: |:?$)|(\w+\.)+(\w*error|timeout): ))", RE2::Latin1};
   static const RE2 error_at_start{R"(^(\w+\.)*\w*[A-Za-z](Error|Exception)(\(\w+\))?: )", RE2::Latin1};
-  static const RE2 error_anywhere{R"((^|[\s\]])(\w+\.)*\w*(Error|Exception|KeyboardInterrupt)(\(\w+\))?(: |:?$))",
+  static const RE2 error_anywhere{R"((^|[\s\]:>%|/]|\^C)(\w+\.)*\w*(Error|Exception|KeyboardInterrupt)(\(\w+\))?(: |:?$))",
                                   RE2::Latin1};
   if (!within_traceback) return contains_any(line, {"Error", "Exception"}) && matches(line, error_at_start);
   if (line.starts_with(' ') || line.starts_with("│") || contains_any(line, {"  raise ", "  except "})) return false;
+  // Behind a logger's prefix, a line of the source is still indented.
+  if (contains_any(line, {"]    ", ":    "}) && !contains_any(line, {"Error: ", "Exception: "})) return false;
   return matches(line, error_anywhere) ||
          (matches(line, any_class) && !line.starts_with("Epoch") && !line.starts_with("Warning"));
 }
 
+// "ray::Worker.step() (pid=7, ip=10.0.0.1)" stands in the place of "Traceback".
+bool heads_ray_traceback(std::string_view line) { return line.contains("ray::") && line.contains("(pid="); }
+
 }  // namespace
 
-TracebackReader::Line TracebackReader::read(std::string_view line, std::optional<int> rank) {
+TracebackReader::Line TracebackReader::read(std::string_view line, std::optional<int> rank, Contexts contexts) {
   if (states_.size() > max_ranks) states_.clear();
   State& state = states_[rank];
   if (line.contains("Traceback (most recent call last)")) {
     if (state.heading_lines_left == 0) state.next = {};
-    state.lines_left = longest_traceback;
-    state.heading_lines_left = 0;
-    state.has_frame = false;
+    begin(state);
+    state.next.contexts.add(contexts);
     return {.kind = Line::Kind::frame};
   }
   const bool within = state.lines_left > 0;
   if (within) {
     --state.lines_left;
+    state.next.contexts.add(contexts);
     // A label that has no space after it takes one of the two away.
     if (const std::size_t at = line.find(" File \"");
         at == 0 || (at != std::string_view::npos && line[at - 1] == ' ')) {
@@ -49,15 +54,37 @@ TracebackReader::Line TracebackReader::read(std::string_view line, std::optional
     }
   }
   if (names_an_exception(line, within)) {
-    if (!within) return {.kind = Line::Kind::exception};
-    state.lines_left = 0;
-    Line exception = state.next;
-    exception.kind = Line::Kind::exception;
-    return exception;
+    if (!within) state.next = {};
+    return end_with(line, state);
+  }
+  if (heads_ray_traceback(line)) {
+    if (!within) state.next = {};
+    begin(state);
+    return {};
   }
   if (within && (line.starts_with("  ") || line.starts_with("│"))) return {.kind = Line::Kind::frame};
   read_heading(line, state);
   return {};
+}
+
+void TracebackReader::begin(State& state) {
+  state.lines_left = longest_traceback;
+  state.heading_lines_left = 0;
+  state.has_frame = false;
+}
+
+TracebackReader::Line TracebackReader::end_with(std::string_view exception, State& state) {
+  state.lines_left = 0;
+  Line ended = state.next;
+  ended.kind = Line::Kind::exception;
+  // An error from another process is raised again with its own traceback as the message, and is as fatal as that.
+  const bool is_from_ray = heads_ray_traceback(exception);
+  if (is_from_ray || (exception.contains("Caught ") && contains_any(exception, {" in DataLoader", " in replica"}))) {
+    state.next = {.ignored = ended.ignored, .from_top = ended.from_top, .rank = ended.rank};
+    state.heading_lines_left = 3;
+    if (is_from_ray) begin(state);
+  }
+  return ended;
 }
 
 void TracebackReader::read_heading(std::string_view line, State& state) {
@@ -84,6 +111,7 @@ void TracebackReader::read_heading(std::string_view line, State& state) {
 
 void TracebackReader::read_frame(std::string_view frame, State& state) {
   const std::string_view path = frame.substr(0, frame.find('"'));
+  state.next.has_frames = true;
   if (!std::exchange(state.has_frame, true)) {
     state.next.from_top |= contains_any(frame, {"in <module>", "in _run_module_as_main", "in _bootstrap"});
     state.next.ignored |= frame.contains("in _run_finalizers");
