@@ -102,7 +102,8 @@ Result<SettingValues> parse_settings_file(std::string_view text, const Path& pat
   SettingValues values;
   for (const auto& [key, node] : table) {
     if (key.str() == "signature") {
-      if (const auto valid = parse_signatures(document); !valid) return fail("{}, {}", path.native(), valid.error().message);
+      if (const auto valid = parse_signatures(document); !valid)
+        return fail("{}, {}", path.native(), valid.error().message);
       values["signature"] = signatures_in(table);
       continue;
     }

@@ -68,9 +68,13 @@ void SourceJudge::judge(const Reading& reading) {
   } else if (interval && last_) {
     stall_.judge_gap(*interval, last_->position);
   }
+  if (reading.rewound) evidence_.note_rewind();
   if (!reading.from_bar) evidence_.note_reading();
   // A bar is drawn before its first step.
-  if (reading.loss || reading.position.index > 0) note_step(!reading.from_bar);
+  if (reading.loss || reading.position.index > 0) {
+    ++steps_;
+    reading.from_bar ? text_findings_.note_step() : text_findings_.note_reading(reading.position.step());
+  }
   numbers_->judge(reading);
   if (pauses_) pauses_->take_reading(reading);
   if (observer_ != nullptr) observer_->on_reading(reading);
@@ -95,7 +99,7 @@ void SourceJudge::judge(const Reading& reading) {
 void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
   const LineMatch match = evidence_.read(line, rank, matcher_);
   text_findings_.set_contexts(evidence_.context().of_output());
-  if (match.finding != nullptr) text_findings_.take_line(*match.finding, line, last_ ? last_->position.step() : std::nullopt);
+  if (match.finding != nullptr) text_findings_.take_line(*match.finding, line);
   if (match.signature != nullptr && evidence_.loop_end() != LoopEnd::none) text_findings_.note_finish();
   if (pauses_) pauses_->take_text(line);
   if (const std::string_view pause = now_ ? pause_named_in(line) : ""; !pause.empty())
@@ -105,16 +109,11 @@ void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
 void SourceJudge::on_work(Work work) {
   if (work == Work::training_bar) {
     evidence_.note_bar_moved();
-    if (steps_ > 0) note_step(false);
+    if (steps_ > 0) text_findings_.note_step();
   } else {
     evidence_.note_other_bar();
   }
   if (now_) note_progress();
-}
-
-void SourceJudge::note_step(bool is_reading) {
-  ++steps_;
-  text_findings_.note_step(is_reading);
 }
 
 std::int64_t SourceJudge::steps_taken() const {
@@ -128,7 +127,7 @@ std::int64_t SourceJudge::steps_taken() const {
 void SourceJudge::take_text_findings(SourceJudge& of_text) {
   if (&of_text == this) return;
   // A source that has readings of its own has heard of the steps already.
-  if (std::exchange(steps_told_, steps_) < steps_ && of_text.steps_ == 0) of_text.text_findings_.note_step(false);
+  if (std::exchange(steps_told_, steps_) < steps_ && of_text.steps_ == 0) of_text.text_findings_.note_step();
   if (loop_end() != LoopEnd::none) of_text.text_findings_.note_finish();
   if (std::exchange(text_revision_taken_, of_text.book_.revision()) == of_text.book_.revision()) return;
   SourceFindings found{.findings = of_text.book_.all()};

@@ -99,7 +99,6 @@ class SourceJudge final : public ReadingSink {
   Position with_stated_total(Position position) const;
   void judge(const Reading& reading);
   void note_progress();
-  void note_step(bool is_reading);
   std::int64_t steps_taken() const;
   bool reached_total() const;
 
@@ -114,8 +113,8 @@ class SourceJudge final : public ReadingSink {
   FailureEvidence evidence_;
   TextFindings text_findings_{book_};
   FindingMirror of_other_text_{book_};
-  std::int64_t steps_ = 0;                // Readings and moves of the bar in this attempt, less those at step 0.
-  std::int64_t steps_told_ = 0;           // Of those, how many the judge of the text has heard of.
+  std::int64_t steps_ = 0;       // Readings in this attempt, less those of a bar at step 0.
+  std::int64_t steps_told_ = 0;  // Of those, how many the judge of the text has heard of.
   std::uint64_t text_revision_taken_ = 0;
 
   std::optional<Progress> recalled_;

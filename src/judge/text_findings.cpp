@@ -18,59 +18,73 @@ Finding usual_wording(FindingKind kind) {
 
 }  // namespace
 
-void TextFindings::take_line(const Signature& signature, std::string_view line, std::optional<std::int64_t> step) {
-  const FindingKind kind = *signature.finding;
+void TextFindings::take_line(const Signature& signature, std::string_view line) {
+  const bool is_fallback = signature.finding == FindingKind::cpu_fallback;
   // Once it trains, such a line is that of a loader worker or another helper.
-  if (kind == FindingKind::cpu_fallback && has_stepped_) return;
-  Suspicion& suspicion = suspicions_.try_emplace(kind, Suspicion{.incident = Incident{book_}}).first->second;
-  if (suspicion.times++ == 0) suspicion.step = step;
-  suspicion.readings_since = suspicion.steps_since = 0;
-  if (suspicion.incident.is_open()) return;
-  // Another framework's chatter must not displace what the job's own has said.
-  if (kind == FindingKind::cpu_fallback && suspicion.signature != nullptr && holds(suspicion) &&
-      signature.unless.has_all(suspicion.signature->unless))
-    return;
-  suspicion.signature = &signature;
-  suspicion.line = trim(line);
-  if (kind != FindingKind::cpu_fallback) raise_if_due(suspicion);
+  if (is_fallback && has_stepped_) return;
+  auto suspicion = std::ranges::find(suspicions_, &signature, &Suspicion::signature);
+  if (suspicion == suspicions_.end())
+    suspicion = suspicions_.insert(suspicion, {.incident = Incident{book_}, .signature = &signature, .step = step_});
+  suspicion->line = trim(line);
+  ++suspicion->times;
+  ++suspicion->times_since_reading;
+  suspicion->quiet_readings = suspicion->quiet_steps = 0;
+  // Whether a job goes on without its accelerator, or prints a line at every step, only its steps can tell.
+  if (!is_fallback && !signature.every_step) raise_if_due(*suspicion);
 }
 
 void TextFindings::set_contexts(Contexts contexts) {
   contexts_ = contexts;
-  for (auto& [kind, suspicion] : suspicions_) {
-    if (!holds(suspicion)) suspicion.incident.withdraw();
+  for (Suspicion& suspicion : suspicions_) {
+    if (!holds(*suspicion.signature)) suspicion.incident.withdraw();
   }
 }
 
 void TextFindings::begin_attempt() {
   clear_all("the job was restarted");
   contexts_ = {};
+  step_.reset();
   has_stepped_ = false;
 }
 
-void TextFindings::judge_step(bool is_reading) {
-  has_stepped_ = true;
-  for (auto at = suspicions_.begin(); at != suspicions_.end();) {
-    auto& [kind, suspicion] = *at;
-    suspicion.readings_since += is_reading ? 1 : 0;
-    ++suspicion.steps_since;
-    // A skipped step is logged like any other, and a bar may count the batches within it.
-    const bool is_over = kind == FindingKind::stall || (kind == FindingKind::not_learning &&
-                                                        (suspicion.readings_since >= 3 || suspicion.steps_since >= 256));
-    if (is_over) suspicion.incident.clear(kind == FindingKind::stall ? "its steps came" : "its steps count again", Severity::info);
-    if (kind == FindingKind::cpu_fallback) raise_if_due(suspicion);
-    at = is_over ? suspicions_.erase(at) : std::next(at);
+void TextFindings::judge_reading(std::optional<std::int64_t> step) {
+  for (Suspicion& suspicion : suspicions_) {
+    ++suspicion.quiet_readings;
+    const std::int64_t times = std::exchange(suspicion.times_since_reading, 0);
+    if (!suspicion.signature->every_step || !step || !step_ || *step <= *step_) continue;
+    const bool came_at_most_steps = 5 * times >= 4 * (*step - *step_);
+    if (came_at_most_steps) raise_if_due(suspicion);
+    suspicion.is_over = !came_at_most_steps && !suspicion.incident.is_open();
   }
 }
 
-bool TextFindings::holds(const Suspicion& suspicion) const {
-  const Signature& signature = *suspicion.signature;
+void TextFindings::judge_step() {
+  for (Suspicion& suspicion : suspicions_) {
+    const FindingKind kind = *suspicion.signature->finding;
+    ++suspicion.quiet_steps;
+    if (kind == FindingKind::cpu_fallback) {
+      raise_if_due(suspicion);
+      continue;
+    }
+    // A skipped step is logged like any other, and a bar may count the batches within it.
+    suspicion.is_over |= kind == FindingKind::stall || suspicion.quiet_readings >= 3 || suspicion.quiet_steps >= 256;
+    if (suspicion.is_over)
+      suspicion.incident.clear(kind == FindingKind::stall ? "its steps came" : "it no longer skips them",
+                               Severity::info);
+  }
+  std::erase_if(suspicions_, [](const Suspicion& suspicion) { return suspicion.is_over; });
+}
+
+bool TextFindings::holds(const Signature& signature) const {
   return contexts_.has_all(signature.usual.when) && !contexts_.has_any(signature.unless);
 }
 
-void TextFindings::raise_if_due(Suspicion& suspicion) const {
+void TextFindings::raise_if_due(Suspicion& suspicion) {
   const Signature& signature = *suspicion.signature;
-  if (suspicion.incident.is_open() || suspicion.times < signature.times || !holds(suspicion)) return;
+  const auto is_told = [&](const Suspicion& one) {
+    return one.signature->finding == signature.finding && one.incident.is_open();
+  };
+  if (suspicion.times < signature.times || !holds(signature) || std::ranges::any_of(suspicions_, is_told)) return;
   Finding finding = usual_wording(*signature.finding);
   finding.kind = *signature.finding;
   finding.severity = Severity::warning;
@@ -84,7 +98,8 @@ void TextFindings::raise_if_due(Suspicion& suspicion) const {
 }
 
 void TextFindings::clear_all(const std::string& note) {
-  for (auto& [kind, suspicion] : suspicions_) {
+  for (Suspicion& suspicion : suspicions_) {
+    const FindingKind kind = *suspicion.signature->finding;
     // A run that learnt nothing is no better for having ended.
     suspicion.incident.clear(note, kind == FindingKind::not_learning ? Severity::warning : Severity::info);
   }

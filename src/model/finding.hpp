@@ -53,10 +53,12 @@ enum class FindingKind : std::uint8_t {
 template <>
 struct EnumNames<FindingKind> {
   static constexpr std::string_view names[] = {
-      "non_finite",      "loss_zero", "loss_spike",    "divergence",   "grad_norm",      "not_learning", "reward_collapse", "plateau",       "overfit",
-      "stall",           "slowdown",  "disk",          "checkpoint",   "hang",           "gpu_idle",      "gpu_health",
-      "memory_growth",   "deadline",  "node_silent", "cpu_fallback",   "cpu_quota",    "cpu_contention", "data_loader",   "disk_io",
-      "memory_pressure", "startup",   "checkpointing", "gpu_throttle", "gpu_shared",     "communication", "straggler"};
+      "non_finite",      "loss_zero",    "loss_spike",    "divergence",     "grad_norm",     "not_learning",
+      "reward_collapse", "plateau",      "overfit",       "stall",          "slowdown",      "disk",
+      "checkpoint",      "hang",         "gpu_idle",      "gpu_health",     "memory_growth", "deadline",
+      "node_silent",     "cpu_fallback", "cpu_quota",     "cpu_contention", "data_loader",   "disk_io",
+      "memory_pressure", "startup",      "checkpointing", "gpu_throttle",   "gpu_shared",    "communication",
+      "straggler"};
 };
 
 // These follow from the series alone; the others need a clock or the machine.

@@ -114,7 +114,7 @@ std::optional<Finding> finding_from(const Json& json) {
                  .time = member_as<Time>(json, "time"),
                  .id = member_as<std::int64_t>(json, "id").value_or(0),
                  .node = fields_from<std::optional<std::string>>(member(json, "node")),
-.from_text = member_as<bool>(json, "from_text").value_or(false)};
+                 .from_text = member_as<bool>(json, "from_text").value_or(false)};
 }
 
 std::optional<Failure> failure_from(const Json& json) {

@@ -64,10 +64,23 @@ enum class Context : std::uint8_t {
 
 template <>
 struct EnumNames<Context> {
-  static constexpr std::string_view names[] = {
-      "before_first_step", "mid_run",   "loading_weights", "preparing_data", "evaluating", "saving",
-      "optimizer_step",    "compiling", "vllm",            "handled",        "amd",        "ascend",
-      "jax",               "torch",     "tensorflow",      "gpu_in_use",     "cpu_wanted"};
+  static constexpr std::string_view names[] = {"before_first_step",
+                                               "mid_run",
+                                               "loading_weights",
+                                               "preparing_data",
+                                               "evaluating",
+                                               "saving",
+                                               "optimizer_step",
+                                               "compiling",
+                                               "vllm",
+                                               "handled",
+                                               "amd",
+                                               "ascend",
+                                               "jax",
+                                               "torch",
+                                               "tensorflow",
+                                               "gpu_in_use",
+                                               "cpu_wanted"};
 };
 
 // A set of contexts.
@@ -106,6 +119,7 @@ struct Signature {
   // `usual.when` and in none of `unless`.
   std::optional<FindingKind> finding;
   std::int64_t times = 1;
+  bool every_step = false;  // It must also have come at nearly every step between two readings.
   Contexts unless;
 };
 

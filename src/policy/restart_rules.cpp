@@ -131,7 +131,8 @@ class Restarter {
       const bool is_back = state_.last_non_finite && onset->step <= *state_.last_non_finite + margin_at(onset->step);
       return is_back ? std::optional{"the trouble came back at the same place"} : std::nullopt;
     }
-    if (failure().restart_helps || doubts_early_crash() || could_not_read_checkpoint() || met_obstacle()) return std::nullopt;
+    if (failure().restart_helps || doubts_early_crash() || could_not_read_checkpoint() || met_obstacle())
+      return std::nullopt;
     if (state_.failures.times_at(reached()) > 0) return fmt::format("{} came back at the same place", name_of(cause));
     // A slow leak is what a restart cures, whatever it ends in.
     const CheckpointReport* const newest = run_.newest_good();

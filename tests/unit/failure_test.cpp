@@ -191,15 +191,133 @@ TEST(Failure, WhatTheJobSurvivedIsNone) {
   }
 }
 
+// One that does not begin at the program's top.
+std::string inner_traceback(std::string_view exception, std::string_view frame = "/app/score.py\", line 4, in score") {
+  return fmt::format("Traceback (most recent call last):\n  File \"{}\n    work()\n{}\n", frame, exception);
+}
+
+TEST(Failure, LooksThroughWhatIsRaisedAgain) {
+  const auto caused = [](std::string_view first, std::string_view second) {
+    return inner_traceback(first) + "\nThe above exception was the direct cause of the following exception:\n\n" +
+           traceback(second);
+  };
+  const struct {
+    const char* name;
+    std::string log;
+    const char* want;
+  } cases[] = {
+      {"from a loader worker",
+       traceback("HTTPError: Caught HTTPError in DataLoader worker process 0.") + "Original " +
+           inner_traceback("HTTPError: 503 Server Error: Service Unavailable"),
+       "503 Server Error"},
+      {"from Ray",
+       traceback("ray.exceptions.RayTaskError(KeyError): ray::Worker.step() (pid=7, ip=10.0.0.1)") +
+           "  File \"/app/worker.py\", line 3, in step\n    row['a']\nKeyError: 'a'\n",
+       "KeyError: 'a'"},
+      {"around a known one", caused("OSError: [Errno 5] Input/output error", "RuntimeError: cannot load"), "Errno 5"},
+      {"in a wrapper", caused("KeyError: 'rope'", "RuntimeError: Engine core initialization failed."), "rope"},
+      {"of two ordinary ones", caused("KeyError: 'a'", "ValueError: no such column"), "no such column"},
+      {"a vague error, explained",
+       "k.cu:9: f: block: [0,0,0], thread: [1,0,0] Assertion `i < n` failed.\n" +
+           traceback("RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED"),
+       "Assertion"},
+  };
+  for (const auto& c : cases)
+    EXPECT_THAT(judge_log(c.log).failure.value_or(Failure{}).evidence, testing::HasSubstr(c.want)) << c.name;
+}
+
+TEST(Failure, IsJudgedInItsContext) {
+  const std::string later = "step 400 loss 2.5\nstep 500 loss 2.4\n";
+  const std::string oom = "torch.OutOfMemoryError: CUDA out of memory.";
+  const std::string launch = traceback("RuntimeError: CUDA error: unspecified launch failure");
+  const std::string timeout = "[Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=3)\n";
+  const std::string tokenizing = "Map:   4%|#    | 4000/100000 [29:00<11:36:00, 2.30 examples/s]";
+  const struct {
+    const char* name;
+    std::string log;
+    Cause cause;
+    bool restart_helps;
+    const char* advice;
+  } cases[] = {
+      {"memory, in a step", traceback(oom), Cause::gpu_oom, false, "Lower the batch"},
+      {"memory, for weights", inner_traceback(oom, "/x/m.py\", line 4, in from_pretrained"), Cause::gpu_oom, false,
+       "smaller batch will not help"},
+      {"memory, after the weights", "loading weights file a.bin\n" + traceback(oom), Cause::gpu_oom, false,
+       "Lower the batch"},
+      {"killed over weights", "loading weights file a.bin\nKilled\n", Cause::host_oom, false, "its own copy"},
+      {"a kernel, at once", launch, Cause::device_assert, false, "CUDA_LAUNCH_BLOCKING"},
+      {"a kernel, later", later + launch, Cause::gpu_hardware, true, "Xid"},
+      {"a kernel on AMD", later + traceback("RuntimeError: HIP error: unspecified launch failure"), Cause::gpu_hardware,
+       true, "amdgpu"},
+      {"a crash at once", "Segmentation fault\n", Cause::segfault, false, "before the first step"},
+      {"a crash later", later + "Segmentation fault\n", Cause::segfault, true, "If it recurs"},
+      {"a timeout later", later + timeout, Cause::collective_timeout, true, "waiting for another"},
+      {"a timeout on a peer's bar", tokenizing + timeout, Cause::collective_timeout, false, "Prepare the data"},
+      {"a timeout below it", tokenizing + "\n" + timeout, Cause::collective_timeout, false, "Prepare the data"},
+      {"NaN from the start", "step 1 loss nan\nstep 2 loss nan\nstep 3 loss nan\nstep 4 loss nan\n", Cause::non_finite,
+       false, "nothing to go back to"},
+  };
+  for (const auto& c : cases) {
+    const Failure failure = judge_log(c.log).failure.value_or(Failure{.cause = Cause::unknown});
+    EXPECT_EQ(name_of(failure.cause), name_of(c.cause)) << c.name;
+    EXPECT_EQ(failure.restart_helps, c.restart_helps) << c.name;
+    EXPECT_THAT(failure.advice, testing::HasSubstr(c.advice)) << c.name;
+  }
+}
+
+TEST(Failure, TellsTheDeadFromTheLiving) {
+  const std::string before = "step 1 loss 2.5\nstep 2 loss 2.4\n";
+  const std::string after = "step 3 loss 2.3\nstep 4 loss 2.2\n";
+  const std::string logged = inner_traceback("ValueError: bad answer 1");
+  const std::string time_up = "*** JOB 1 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***\n";
+  const std::string report = "TERM_MEMLIMIT: job killed\nExited with exit code 130.\nThe output (if any) follows:\n";
+  const std::string relaunch = traceback("KeyError: 1") + "Starting experiment\n";
+  const struct {
+    const char* name;
+    std::string log;
+    const char* want;
+  } cases[] = {
+      {"a traceback cut short", before + logged, "user_code"},
+      {"one that it has survived before", before + logged + after + inner_traceback("ValueError: bad answer 2"),
+       "none"},
+      {"another kind after it", before + logged + after + inner_traceback("KeyError: 1"), "user_code"},
+      {"the same kind, uncaught", before + logged + after + traceback("ValueError: bad answer 2"), "user_code"},
+      {"killed after a survived one", before + logged + after + logged + "Killed\n", "host_oom"},
+      {"one that it says it will retry", before + logged + "Retrying in 2s\n", "none"},
+      {"glued to a reading", before + "step 3 loss 2.3Segmentation fault (core dumped)\n", "segfault"},
+      {"with a bar after it", before + traceback("KeyError: 'a' 5%|# | 5/99 [00:01<00:09, 5it/s]"), "user_code"},
+      {"a summary from a finally", before + "Exception during training:\n" + logged + "Total training time: 1:00\n",
+       "user_code"},
+      {"a step after the time limit", before + time_up + "step 3 loss 2.3\n", "preempted"},
+      {"requeued after it", before + after + time_up + "step 2 loss 2.4\n", "none"},
+      {"LSF's report above", report + before + after, "host_oom"},
+      {"and a later job's", report + before + "Successfully completed.\nThe output (if any) follows:\n" + after,
+       "none"},
+      {"PBS's report above", "=>> PBS: job killed: walltime 61 exceeded limit 60\n" + before + after, "preempted"},
+      {"a later launch with no result yet", before + relaunch, "user_code"},
+      {"a later launch got past it", before + relaunch + "test loss: 2.2\n", "none"},
+      {"a later launch failed otherwise",
+       traceback("OSError: Too many open files") + traceback("ChildFailedError: ") + "Starting experiment\n" +
+           traceback("RuntimeError: CUDA out of memory."),
+       "gpu_oom"},
+  };
+  for (const auto& c : cases) {
+    const auto failure = judge_log(c.log).failure;
+    EXPECT_EQ(failure ? name_of(failure->cause) : "none", c.want) << c.name;
+  }
+}
+
 TEST(Failure, AnEarlyStopIsAFinish) {
   const auto finishes = [](const std::string& line) {
     return judge_log("step 1/9 loss 2.5\nstep 2/9 loss 2.4\n" + line + "\n").progress.finished;
   };
   for (const char* line :
-       {"Early stopping", "Epoch 2: early stopping", "[INFO] Early stopping triggered after 2 epochs.",
+       {"Early stopping", "stopped_early: out of budget", "Epoch 2: early stopping",
+        "[INFO] Early stopping triggered after 2 epochs.",
         "Monitored metric val_loss did not improve in the last 3 records. Signaling Trainer to stop."})
     EXPECT_TRUE(finishes(line)) << line;
-  for (const char* line : {"Early stopping counter: 2 out of 7", "callbacks: early stopping", "No early stopping."})
+  for (const char* line : {"Early stopping counter: 2 out of 7", "callbacks: early stopping", "No early stopping.",
+                           "Early stopping after 10 epochs without improvement is enabled", "stop_early: False"})
     EXPECT_FALSE(finishes(line)) << line;
 }
 

@@ -36,6 +36,8 @@ TEST(Policy, WhichFailuresAreRetried) {
       {"with nothing saved", Cause::gpu_oom, no_save, "cannot help with gpu_oom"},
       {"with only an earlier attempt's", Cause::gpu_oom, [](PretendRun& j) { j.run.attempt_began = j.run.time; }, "cannot help"},
       {"a passing cause", Cause::network, no_save, "restarting with no checkpoint"},
+      {"a file system's error", Cause::storage_io, no_save, "restarting with no checkpoint"},
+      {"a limit", Cause::resource_limit, no_save, "cannot help with resource_limit"},
       {"--restart-on", Cause::gpu_oom, [](PretendRun& j) { j.checkpoints().clear(); j.options.recovery.restart_on = {Cause::gpu_oom}; }, "restarting"},
       {"stopped from outside", Cause::preempted, nothing, "stopped from outside"},
       {"its steps are over", Cause::segfault, [](PretendRun& j) { j.run.training.loop_end = LoopEnd::announced; }, "finished its steps"},
@@ -61,6 +63,38 @@ TEST(Policy, AFailureThatComesBackAtTheSamePlaceIsNotRetried) {
   job.log(151);
   EXPECT_FALSE(job.fail(Cause::gpu_oom));
   EXPECT_THAT(job.said(), HasSubstr("came back at the same place"));
+}
+
+TEST(Policy, ACrashBeforeTheFirstStepGetsOneMoreTry) {
+  const auto restarts = [](PretendRun& job) {
+    const int attempt = job.job.attempt;
+    Failure early = failure_of(Cause::segfault);
+    early.restart_helps = false;
+    job.job.end = {.exit = JobExit{.status = 139}, .failure = early};
+    for (int minute = 0; minute < 3 && job.job.attempt == attempt; ++minute) job.tick(60);
+    return job.job.attempt > attempt;
+  };
+  PretendRun fresh;
+  fresh.options.recovery.auto_restart = true;
+  EXPECT_TRUE(restarts(fresh));
+  EXPECT_FALSE(restarts(fresh));
+
+  PretendRun has_trained = saved_at_100();
+  ASSERT_TRUE(has_trained.fail(Cause::network));
+  EXPECT_TRUE(restarts(has_trained));
+  EXPECT_TRUE(restarts(has_trained));
+}
+
+TEST(Policy, ARunThatLearnsNothingIsStoppedOnlyIfAsked) {
+  for (const FindingKind kind : {FindingKind::not_learning, FindingKind::reward_collapse, FindingKind::cpu_fallback}) {
+    PretendRun job = saved_at_100();
+    job.find(kind, 120);
+    job.tick(1);
+    EXPECT_FALSE(job.stopped) << name_of(kind);
+    job.options.recovery.stop_on = settings_from({{"stop-on", std::string{name_of(kind)}}}).value().recovery.stop_on;
+    job.tick(1);
+    EXPECT_TRUE(job.stopped) << name_of(kind);
+  }
 }
 
 TEST(Policy, BacksOffAndGivesUpWithoutNewProgress) {

@@ -90,6 +90,8 @@ void FailureEvidence::take_sign_of_life(Proof proof) {
     }
   } else {
     note_result();
+    // The summary comes from a `finally`.
+    if (contains(latest(), true, &Evidence::ended_training)) return;
     // Some scripts announce the end whatever happened, so an uncaught exception stands.
     std::erase_if(evidence_, [](const Evidence& earlier) { return earlier.maybe_caught || !earlier.proves_death; });
     for (Evidence& earlier : evidence_) earlier.before_finish = true;
@@ -104,6 +106,7 @@ Evidence FailureEvidence::evidence_from(std::string_view line, const TracebackRe
                     .cause = Cause::user_code,
                     .signature = signature,
                     .is_exception = traced.kind == TracebackReader::Line::Kind::exception,
+                    .ended_training = traced.ended_training,
                     .pid = RankClues::failed_pid_in(line),
                     .line = std::string{trim(line)},
                     .place = traced.place,
@@ -127,7 +130,8 @@ Evidence FailureEvidence::evidence_from(std::string_view line, const TracebackRe
   evidence.maybe_caught = evidence.is_exception && !traced.from_top;
   evidence.is_survived =
       evidence.maybe_caught && (traced.contexts.has(Context::handled) || survived_.contains(kind_of(evidence)));
-  const bool needs_exception = contains(std::array{Proof::cause, Proof::vague, Proof::symptom, Proof::echo}, evidence.proof);
+  const bool needs_exception =
+      contains(std::array{Proof::cause, Proof::vague, Proof::symptom, Proof::echo}, evidence.proof);
   const bool ends_process =
       contains_any(line, {"terminated with exception", "what():", "Watchdog caught", "Terminating process"});
   evidence.proves_death =
@@ -147,7 +151,8 @@ void FailureEvidence::set_report_aside() {
 
 void FailureEvidence::forget_earlier_launch() {
   awaits_result_ = false;
-  if (std::erase_if(evidence_, [](const Evidence& earlier) { return earlier.before_launch; }) > 0) ranks_.forget_blame();
+  if (std::erase_if(evidence_, [](const Evidence& earlier) { return earlier.before_launch; }) > 0)
+    ranks_.forget_blame();
 }
 
 void FailureEvidence::remember_survived() {
@@ -190,7 +195,8 @@ void FailureEvidence::keep(Evidence evidence, bool chained) {
     before->is_survived = evidence.is_survived;
     before->proves_death = evidence.proves_death;
     // Of ordinary exceptions the last says most; around a known one, it is only a wrapper.
-    const bool says_more = evidence.proof != Proof::wrapper && (evidence.signature != nullptr || before->signature == nullptr);
+    const bool says_more =
+        evidence.proof != Proof::wrapper && (evidence.signature != nullptr || before->signature == nullptr);
     if (before->proof == Proof::exception && says_more) {
       *before = std::move(evidence);
       return;

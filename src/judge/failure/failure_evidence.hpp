@@ -20,10 +20,11 @@ struct Evidence {
   const Signature* signature = nullptr;
   bool is_exception = false;
   bool proves_death = false;
-  bool maybe_caught = false;   // An exception whose traceback does not start at the program's top.
-  bool is_survived = false;    // Such an exception, of a kind that the job is known to go on after.
-  bool before_finish = false;  // The job went on to say that it was done.
-  bool before_launch = false;  // The job went on to say that it was starting.
+  bool maybe_caught = false;    // An exception whose traceback does not start at the program's top.
+  bool is_survived = false;     // Such an exception, of a kind that the job is known to go on after.
+  bool ended_training = false;  // The job says so of this exception.
+  bool before_finish = false;   // The job went on to say that it was done.
+  bool before_launch = false;   // The job went on to say that it was starting.
   std::optional<int> rank;
   std::optional<int> pid;
   std::string line;
@@ -52,6 +53,8 @@ class FailureEvidence {
     context_.note_step();
     note_result();
   }
+  // Its step has gone back, so it was launched again. Call it before the reading.
+  void note_rewind() { take_sign_of_life(Proof::launch); }
   void note_other_bar() { context_.note_other_bar(); }
   // The job has produced something. If it has started again since an error, it has got past that.
   void note_result() {

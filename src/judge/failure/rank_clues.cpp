@@ -50,6 +50,10 @@ std::optional<std::string> RankClues::node_of_rank(int rank) const {
 
 void RankClues::read(std::string_view line) {
   read_hosts(line);
+  if (line.contains("Process name: [[") && !blamed_) {
+    static const RE2 mpi_process{R"(\[\[\d+,\d+\],(\d{1,6})\])", RE2::Latin1};
+    if (int first = 0; extract(line, mpi_process, first)) blamed_ = first;
+  }
   if (!line.contains("rank") && !line.contains("(pid: ") && !line.contains("Root Cause")) return;
   static const RE2 nccl_start{R"((\S{1,100}:\d+):\d+ \[\d+\] NCCL INFO .*comm \w+ rank (\d+) n[rR]anks)", RE2::Latin1};
   static const RE2 launcher_failed{R"(local_rank: (\d+) \(pid: (\d+)\))", RE2::Latin1};
@@ -79,8 +83,8 @@ void RankClues::read(std::string_view line) {
 
 std::optional<int> RankClues::rank_in(std::string_view line) const {
   static const RE2 nccl_process{R"((\S+:\d+):\d+ \[\d+\] .*NCCL WARN)", RE2::Latin1};
-  static const RE2 named{R"((?:\[[Rr]ank ?|: Rank |srun: error: \S+ tasks? |: process |process rank |RankID:)(\d{1,6})\b)",
-                         RE2::Latin1};
+  static const RE2 named{
+      R"((?:\[[Rr]ank ?|: Rank |srun: error: \S+ tasks? |: process |process rank |RankID:)(\d{1,6})\b)", RE2::Latin1};
   std::string process;
   int rank = 0;
   if (extract(line, nccl_process, process)) {

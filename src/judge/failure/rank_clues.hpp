@@ -21,7 +21,7 @@ class RankClues {
   // The node that a line from srun is about.
   static std::optional<std::string> node_in(std::string_view line);
 
-  // The rank that torchrun's summary calls the root cause. It may be a victim.
+  // The rank that torchrun's or mpirun's summary calls the root cause. It may be a victim.
   std::optional<int> blamed_by_launcher() const { return blamed_; }
   void forget_blame() { blamed_.reset(); }
 

@@ -45,9 +45,9 @@ Lines without_fallout(const Lines& lines) {
   for (const Evidence* evidence : lines) {
     const bool after_own_symptom =
         evidence->rank && is_error(*evidence) && first(kept, [&](const Evidence& e) {
-                                                               return e.cause == Cause::collective_timeout &&
-                                                                      e.proves_death && e.rank == evidence->rank;
-                                                             }) != nullptr;
+                                                   return e.cause == Cause::collective_timeout && e.proves_death &&
+                                                          e.rank == evidence->rank;
+                                                 }) != nullptr;
     const bool survives_stop = evidence->proof == Proof::outside || evidence->proof == Proof::stop;
     if (stopping ? survives_stop : !after_own_symptom) kept.push_back(evidence);
     stopping |=
@@ -91,8 +91,7 @@ const Evidence* most_telling(const Lines& all) {
   const bool warnings_count = stop == nullptr && (any_ordinary == nullptr || !speaks_for_itself(*any_ordinary));
   const Evidence* const proven = first(lines, [&](const Evidence& e) {
     // Another rank's uncaught exception that came first is the cause of this one.
-    const bool preceded =
-        comes_before(ordinary, &e) && ordinary->rank != e.rank && speaks_for_itself(*ordinary);
+    const bool preceded = comes_before(ordinary, &e) && ordinary->rank != e.rank && speaks_for_itself(*ordinary);
     return is_specific(e) && e.proves_death && !preceded;
   });
   const Evidence* const warning = warnings_count ? first(lines, is_specific) : nullptr;
@@ -120,8 +119,7 @@ std::optional<int> rank_of(const Evidence& chosen, const Lines& lines, const Ran
       first(lines, [&](const Evidence& e) { return e.cause == chosen.cause && e.proof != Proof::echo && own_rank(e); });
   // A kernel's assertion or an Xid has no label, but the exception that it led to has.
   if (other == nullptr && !chosen.is_exception) {
-    other = first(
-        lines, [&](const Evidence& e) { return (is_error(e) || e.proof == Proof::signal) && own_rank(e); });
+    other = first(lines, [&](const Evidence& e) { return (is_error(e) || e.proof == Proof::signal) && own_rank(e); });
   }
   return other != nullptr ? own_rank(*other) : clues.blamed_by_launcher();
 }
@@ -136,7 +134,8 @@ Failure failure_over_nan(const Circumstances& circumstances) {
   Failure failure = failure_with(Cause::non_finite, *circumstances.lasting_non_finite);
   if (!circumstances.had_finite_loss) {
     failure.advice =
-        "The loss was never finite, so there is nothing to go back to. Turn fp16 mixed precision off (amp=False), which "
+        "The loss was never finite, so there is nothing to go back to. Turn fp16 mixed precision off (amp=False), "
+        "which "
         "fails on some cards such as the GTX 16 series, and check the inputs and the loaded weights for NaN.";
   }
   return failure;
@@ -165,7 +164,8 @@ Failure failure_from_line(const Evidence& chosen, const Lines& lines, const Rank
   if (!is_teardown) failure.node = RankClues::node_in(chosen.line);
   if (!failure.node && failure.rank) failure.node = clues.node_of_rank(*failure.rank);
   const bool has_own_message = chosen.signature != nullptr && !chosen.signature->usual.message.empty();
-  if (chosen.proof == Proof::exception && chosen.cause == Cause::user_code && !has_own_message && !chosen.place.empty()) {
+  if (chosen.proof == Proof::exception && chosen.cause == Cause::user_code && !has_own_message &&
+      !chosen.place.empty()) {
     failure.message = fmt::format("The job raised an error at {}.", printable(mask_secrets(chosen.place)));
   }
   return failure;
@@ -238,6 +238,13 @@ std::optional<Failure> find_root_cause(const FailureEvidence& evidence, const Ci
   Lines lines = evidence.latest();
   const std::optional<JobExit>& exit = circumstances.exit;
   const auto& nan = circumstances.lasting_non_finite;
+  // A job takes a step or two while the scheduler's signal is on its way.
+  const auto is_schedulers = [](const Evidence& e) {
+    return e.proof == Proof::stop || (e.proof == Proof::outside && e.cause == Cause::host_oom) ||
+           (e.proof == Proof::cancel && e.line.contains("CANCELLED"));
+  };
+  const bool has_ended_well = circumstances.reached_total || (exit && exit->status == 0);
+  if (!has_ended_well && first(evidence.recent(), is_schedulers) != nullptr) lines = evidence.recent();
   if (!has_died(lines, circumstances)) return nan ? std::optional{failure_over_nan(circumstances)} : std::nullopt;
 
   // The other tasks go on stepping until srun's signal reaches them.

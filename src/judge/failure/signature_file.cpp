@@ -23,8 +23,8 @@ class Fields {
   void allow_only(std::initializer_list<std::string_view> keys) {
     for (const auto& [key, node] : table_) {
       if (is_one_of(key.str(), keys)) continue;
-      reject(key.str(), fmt::format("it is not one of {} (settings stand above the first signature)",
-                                    fmt::join(keys, ", ")));
+      reject(key.str(),
+             fmt::format("it is not one of {} (settings stand above the first signature)", fmt::join(keys, ", ")));
     }
   }
 
@@ -82,7 +82,8 @@ class Fields {
   template <typename Enum>
   std::optional<Enum> named(std::string_view key, const std::string& name) {
     const auto found = from_name<Enum>(name);
-    if (!found) reject(key, fmt::format("'{}' is not one of {}", printable(name), fmt::join(EnumNames<Enum>::names, ", ")));
+    if (!found)
+      reject(key, fmt::format("'{}' is not one of {}", printable(name), fmt::join(EnumNames<Enum>::names, ", ")));
     return found;
   }
 
@@ -100,16 +101,18 @@ SignatureCase case_from(Fields& fields) {
 
 void read_finding(Fields& fields, Signature& signature) {
   using enum FindingKind;
-  fields.allow_only({"pattern", "example", "finding", "message", "advice", "times", "when", "unless"});
+  fields.allow_only({"pattern", "example", "finding", "message", "advice", "times", "every_step", "when", "unless"});
   if (!contains(std::array{cpu_fallback, stall, not_learning}, *signature.finding))
     fields.reject("finding", "a line can show only cpu_fallback, stall or not_learning");
   signature.times = fields.value<std::int64_t>("times", "a whole number").value_or(1);
   if (signature.times < 1) fields.reject("times", "it must be at least 1");
+  signature.every_step = fields.flag("every_step").value_or(false);
   signature.unless = fields.contexts("unless");
 }
 
 void read_failure(Fields& fields, Signature& signature) {
-  fields.allow_only({"pattern", "example", "cause", "proof", "message", "advice", "restart_helps", "is_report", "case"});
+  fields.allow_only(
+      {"pattern", "example", "cause", "proof", "message", "advice", "restart_helps", "is_report", "case"});
   signature.proof = fields.choice<Proof>("proof").value_or(Proof::cause);
   signature.is_report = fields.flag("is_report").value_or(false);
   if (tells_of_failure(signature.proof) != signature.usual.cause.has_value()) {
@@ -183,8 +186,9 @@ const SignatureFile& built_in_signatures() {
     SignatureFile parsed;
     for (Fields& fields : top.tables("signature")) parsed.signatures.push_back(signature_from(fields));
     for (Fields& fields : top.tables("context")) {
-      parsed.clues.push_back({fields.choice<Context>("name").value(), fields.choice<ContextClue::Scope>("scope").value(),
-                              fields.pattern(), fields.texts("example")});
+      parsed.clues.push_back({fields.choice<Context>("name").value(),
+                              fields.choice<ContextClue::Scope>("scope").value(), fields.pattern(),
+                              fields.texts("example")});
     }
     if (error) throw std::logic_error{"signatures.toml, " + error->message};
     return parsed;

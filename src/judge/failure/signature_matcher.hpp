@@ -25,10 +25,10 @@ class SignatureMatcher {
   LineMatch match(std::string_view line);
 
  private:
-  class PatternSet;
+  class Table;
 
   std::vector<Signature> of_user_;
-  std::shared_ptr<const PatternSet> user_patterns_;  // Compiled at the first line, since many sources have no text.
+  std::shared_ptr<const Table> user_table_;  // Made at the first line, since many sources have no text.
   std::vector<int> found_;
 };
 

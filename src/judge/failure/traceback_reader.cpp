@@ -18,8 +18,8 @@ bool matches(std::string_view line, const RE2& pattern) {
 bool names_an_exception(std::string_view line, bool within_traceback) {
   static const RE2 any_class{R"(^((\w+\.)*_?[A-Z][a-z]+\w*(: |:?$)|(\w+\.)+(\w*error|timeout): ))", RE2::Latin1};
   static const RE2 error_at_start{R"(^(\w+\.)*\w*[A-Za-z](Error|Exception)(\(\w+\))?: )", RE2::Latin1};
-  static const RE2 error_anywhere{R"((^|[\s\]:>%|/]|\^C)(\w+\.)*\w*(Error|Exception|KeyboardInterrupt)(\(\w+\))?(: |:?$))",
-                                  RE2::Latin1};
+  static const RE2 error_anywhere{
+      R"((^|[\s\]:>%|/]|\^C)(\w+\.)*\w*(Error|Exception|KeyboardInterrupt)(\(\w+\))?(: |:?$))", RE2::Latin1};
   if (!within_traceback) return contains_any(line, {"Error", "Exception"}) && matches(line, error_at_start);
   if (line.starts_with(' ') || line.starts_with("│") || contains_any(line, {"  raise ", "  except "})) return false;
   // Behind a logger's prefix, a line of the source is still indented.
@@ -80,7 +80,10 @@ TracebackReader::Line TracebackReader::end_with(std::string_view exception, Stat
   // An error from another process is raised again with its own traceback as the message, and is as fatal as that.
   const bool is_from_ray = heads_ray_traceback(exception);
   if (is_from_ray || (exception.contains("Caught ") && contains_any(exception, {" in DataLoader", " in replica"}))) {
-    state.next = {.ignored = ended.ignored, .from_top = ended.from_top, .rank = ended.rank};
+    state.next = {.ignored = ended.ignored,
+                  .from_top = ended.from_top,
+                  .ended_training = ended.ended_training,
+                  .rank = ended.rank};
     state.heading_lines_left = 3;
     if (is_from_ray) begin(state);
   }
@@ -90,7 +93,7 @@ TracebackReader::Line TracebackReader::end_with(std::string_view exception, Stat
 void TracebackReader::read_heading(std::string_view line, State& state) {
   if (state.heading_lines_left > 0) --state.heading_lines_left;
   if (!contains_any(line, {"xception", "Logging error", "-- Process ", "Error executing job", "Error in atexit",
-                           "Retry attempt"}))
+                           "Retry attempt", "raining failed"}))
     return;
   static const RE2 spawned{R"(-- Process (\d{1,6}) terminated)", RE2::Latin1};
   int rank = 0;
@@ -101,7 +104,9 @@ void TracebackReader::read_heading(std::string_view line, State& state) {
     state.next = {.ignored = true};
   } else if (RE2::PartialMatch({line.data(), line.size()}, spawned, &rank)) {
     state.next = {.from_top = true, .rank = rank};
-  } else if (line.contains("Error executing job")) {
+  } else if (contains_any(line, {"Exception during training", "Training failed"})) {
+    state.next = {.from_top = true, .ended_training = true};
+  } else if (contains_any(line, {"Error executing job", "Uncaught exception"})) {
     state.next = {.from_top = true};
   } else {
     return;

@@ -15,9 +15,10 @@ class TracebackReader {
  public:
   struct Line {
     enum class Kind : std::uint8_t { other, frame, exception } kind = Kind::other;
-    bool ignored = false;   // Python carried on: it was in a destructor, a thread or the logging module.
-    bool from_top = false;  // The traceback begins at the program's top, as an uncaught one does.
-    bool chained = false;   // Raised while the exception before it was being handled.
+    bool ignored = false;         // Python carried on: it was in a destructor, a thread or the logging module.
+    bool from_top = false;        // The traceback begins at the program's top, as an uncaught one does.
+    bool chained = false;         // Raised while the exception before it was being handled.
+    bool ended_training = false;  // Its heading says so.
     bool in_torch_load = false;
     bool has_frames = false;
     Contexts contexts;        // What its frames show.

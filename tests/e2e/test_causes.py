@@ -1,0 +1,36 @@
+from harness import kinds
+
+SETTINGS = """
+alert-command = "true hunter2"
+
+[[signature]]
+pattern = 'lease \\d+ expired'
+proof = "fatal"
+cause = "storage_io"
+advice = "Remount it."
+"""
+SKIPS = "OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 1, reducing to 1"
+
+
+def test_a_users_signature_reaches_run_watch_and_check(work):
+    work.write("trainsitter.toml", SETTINGS)
+    job = "echo step 1 loss 2; echo lease 7 expired; exit 1"
+    work.call("run", "--name", "job", "--auto-restart", "--max-restarts", "1", "--", "sh", "-c", job)
+    assert len(work.record()["attempts"]) == 2
+    assert "hunter2" not in work.read("runs/job_1/run.json")
+
+    log = work.write("log", "step 1 loss 2\nlease 7 expired\n")
+    for verdict in (work.check("runs/job_1"), work.check(log), work.json("watch", log, "--check-once")):
+        assert (verdict["failure"]["cause"], verdict["failure"]["advice"]) == ("storage_io", "Remount it.")
+
+
+def test_findings_from_text_are_kept_with_the_run(work):
+    job = f"echo CUDA is not available, using CPU; for i in $(seq 12); do echo '{SKIPS}'; echo step $i loss 2; done"
+    work.call("run", "--name", "job", "--", "sh", "-c", job)
+    assert sorted(kinds(work.check("runs/job_1"))) == ["cpu_fallback", "not_learning"]
+
+
+def test_stop_on_ends_a_job_whose_every_step_is_skipped(work):
+    job = f"for i in $(seq 12); do echo '{SKIPS}'; done; sleep 60"
+    work.call("run", "--name", "job", "--stop-on", "not_learning", "--", "sh", "-c", job)
+    assert work.check("runs/job_1")["failure"]["cause"] == "finding"
