@@ -7,14 +7,14 @@
 
 namespace trainsitter {
 
-SourceJudge::SourceJudge(const Limits& limits) : limits_{limits}, stall_{book_, limits_} {
+SourceJudge::SourceJudge(const Limits& limits) : limits_{limits}, stall_{book_, limits_}, matcher_{limits.signatures} {
   numbers_.emplace(book_, limits_, LossChoice{});
   pace_.emplace(book_);
 }
 
 void SourceJudge::on_loss_chosen(const LossChoice& choice) {
   if (!choice.continues) {
-    book_.forget_if([](const Finding& f) { return is_about_numbers(f.kind) || f.kind == FindingKind::slowdown; });
+    book_.forget_if([](const Finding& f) { return follows_from_series(f) || f.kind == FindingKind::slowdown; });
     totals_ = {};
     best_loss_ = {};
     last_.reset();
@@ -69,8 +69,14 @@ void SourceJudge::judge(const Reading& reading) {
   } else if (interval && last_) {
     stall_.judge_gap(*interval, last_->position);
   }
+  if (reading.rewound) evidence_.note_rewind();
   if (!reading.from_bar) evidence_.note_reading();
   if (std::exchange(has_resumed_, false) || (!last_ && reading.position.step() > 1000)) numbers_->note_resume();
+  // A bar is drawn before its first step.
+  if (reading.loss || reading.position.index > 0) {
+    ++steps_;
+    reading.from_bar ? text_findings_.note_step() : text_findings_.note_reading(reading.position.step());
+  }
   numbers_->judge(reading);
   if (pauses_) pauses_->take_reading(reading);
   if (observer_ != nullptr) observer_->on_reading(reading);
@@ -92,16 +98,44 @@ void SourceJudge::judge(const Reading& reading) {
 }
 
 void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
-  evidence_.read(line, rank);
   if (totals_.loss_points == 0 && tells_of_resume(line)) has_resumed_ = true;
+  const LineMatch match = evidence_.read(line, rank, matcher_);
+  text_findings_.set_contexts(evidence_.context().of_output());
+  if (match.finding != nullptr) text_findings_.take_line(*match.finding, line);
+  if (match.signature != nullptr && evidence_.loop_end() != LoopEnd::none) text_findings_.note_finish();
   if (pauses_) pauses_->take_text(line);
   if (const std::string_view pause = now_ ? pause_named_in(line) : ""; !pause.empty())
     std::tie(pause_, pause_named_) = std::pair{pause, *now_};
 }
 
 void SourceJudge::on_work(Work work) {
-  if (work == Work::training_bar) evidence_.note_bar_moved();
+  if (work == Work::training_bar) {
+    evidence_.note_bar_moved();
+    if (steps_ > 0) text_findings_.note_step();
+  } else {
+    evidence_.note_other_bar();
+  }
   if (now_) note_progress();
+}
+
+std::int64_t SourceJudge::steps_taken() const {
+  if (steps_ == 0 || !last_) return 0;
+  // An epoch is many steps, and so is the way to a reading at a high step.
+  constexpr std::int64_t steps_in_epoch = 10;
+  const Position& position = last_->position;
+  return std::max(steps_, position.is_step ? position.index : steps_ * steps_in_epoch);
+}
+
+void SourceJudge::take_text_findings(SourceJudge& of_text) {
+  if (&of_text == this) return;
+  // A source that has readings of its own has heard of the steps already.
+  if (std::exchange(steps_told_, steps_) < steps_ && of_text.steps_ == 0) of_text.text_findings_.note_step();
+  if (loop_end() != LoopEnd::none) of_text.text_findings_.note_finish();
+  if (std::exchange(text_revision_taken_, of_text.book_.revision()) == of_text.book_.revision()) return;
+  SourceFindings found{.findings = of_text.book_.all()};
+  std::erase_if(found.findings, [](const Finding& finding) { return !finding.from_text; });
+  of_other_text_.update(found);
+  book_.set_time(now_);
 }
 
 void SourceJudge::note_progress() {
@@ -130,6 +164,7 @@ void SourceJudge::on_metric(const Metric& metric, std::int64_t index, double val
 }
 
 void SourceJudge::on_validation_loss(double loss) {
+  evidence_.note_result();
   if (last_) numbers_->judge_validation(loss, last_->position);
   if (last_ && std::isfinite(loss) && (!totals_.best_validation || loss < best_validation_loss_)) {
     best_validation_loss_ = loss;
@@ -143,7 +178,10 @@ void SourceJudge::on_other_loss_not_finite(std::string_view field, double value)
   if (last_) numbers_->non_finite().judge_other_loss(field, value, last_->position);
 }
 
-void SourceJudge::finish() { numbers_->finish(); }
+void SourceJudge::finish() {
+  numbers_->finish();
+  if (reached_total()) text_findings_.note_finish();
+}
 
 void SourceJudge::go_live(Time last_progress) {
   now_ = last_progress_ = last_progress;
@@ -156,6 +194,8 @@ void SourceJudge::begin_attempt(Time now) {
   stall_.note_restart();
   has_resumed_ = true;
   evidence_ = {};
+  text_findings_.begin_attempt();
+  steps_ = steps_told_ = 0;
   state_loop_end(LoopEnd::none);
   has_stepped_ = false;
   first_live_.reset();
@@ -233,6 +273,8 @@ std::optional<Failure> SourceJudge::failure(const std::optional<JobExit>& exit, 
   if (readings.loss_stays_broken())
     circumstances.lasting_non_finite = readings.numbers_->non_finite().lasting_evidence();
   circumstances.gpu_fault = gpu_fault;
+  circumstances.steps = std::max(steps_taken(), readings.steps_taken());
+  circumstances.had_finite_loss = readings.totals_.best_loss.has_value();
   return find_root_cause(evidence_, circumstances);
 }
 

@@ -187,6 +187,7 @@ void ReadingSources::tick(Time now) {
       console_->judge().note_progress_elsewhere();
     }
   }
+  judge().take_text_findings(console_->judge());
   if (now >= next_remembered_) remember_reading(now);
 }
 
@@ -241,6 +242,7 @@ void ReadingSources::finish(Time now, const std::function<void()>& while_waiting
   }
   listen_to_python(now);
   if (logs_) logs_->read_to_end(now);
+  judge().take_text_findings(console_->judge());
   for (const Time deadline = now + Seconds{20}; profile_ && profile_->is_reading() && steady_now() < deadline;
        while_waiting()) {
     std::this_thread::sleep_for(std::chrono::milliseconds{10});
