@@ -2,9 +2,9 @@
 
 #include <toml++/toml.h>
 
+#include "base/utf8_converter.hpp"
 #include "cli/options.hpp"
 #include "host/environment.hpp"
-#include "logs/utf16.hpp"
 
 namespace trainsitter {
 namespace {
@@ -79,10 +79,10 @@ Result<> add_variables(GatheredValues& gathered) {
 }  // namespace
 
 Result<SettingValues> parse_settings_file(std::string_view text, const Path& path) {
-  auto utf16 = Utf16Decoder::for_start(text);
+  auto utf16 = Utf8Converter::for_marked(text);
   toml::table table;
   try {
-    table = toml::parse(utf16 ? utf16->decode(text) : text);
+    table = toml::parse(utf16 ? utf16->convert(text) : std::string{text});
   } catch (const toml::parse_error& error) {
     return fail("{}, line {}: {}", path.native(), error.source().begin.line, printable(error.description()));
   }

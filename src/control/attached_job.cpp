@@ -52,9 +52,9 @@ Result<ProcessId> AttachedJob::start_again(const std::string& command, const Res
   launch.environment["TRAINSITTER_CHECKPOINT"] = std::nullopt;
   add_job_variables(launch, restart.checkpoint);
   const Fd nothing = open_file("/dev/null", O_RDWR).value_or(Fd{});
-  // A table or an event file is the job's to write, and its console output would spoil it.
+  // A table, an event file or a tracker's file is the job's to write, and its console output would spoil it.
   const bool is_console =
-      !is_one_of(log.extension().native(), {".csv", ".tsv", ".json", ".jsonl", ".gz"}) && !is_event_file_name(log);
+      !is_one_of(log.extension().native(), {".csv", ".tsv", ".json", ".jsonl", ".gz"}) && !is_event_file_name(log) && !is_tracker_file(log);
   const Fd output = is_console ? open_file(log, O_WRONLY | O_APPEND).value_or(Fd{}) : Fd{};
   launch.descriptors = {{STDIN_FILENO, nothing.get()}};
   if (output) launch.descriptors[STDOUT_FILENO] = launch.descriptors[STDERR_FILENO] = output.get();

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <string_view>
 
+#include "logs/protobuf_fields.hpp"
+
 // What reading and writing an event record share.
 namespace trainsitter::event_wire {
-
-enum class Wire : std::uint8_t { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
 
 constexpr char key_of(unsigned number, Wire wire) {
   return static_cast<char>(number << 3 | static_cast<unsigned>(wire));

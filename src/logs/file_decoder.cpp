@@ -17,7 +17,7 @@ std::string_view binary_kind_of(std::string_view start) {
       {"\x93NUMPY", "a NumPy array"},
       {"%PDF", "a PDF document"},
       {"PAR1", "a Parquet file"},
-      {"SQLite format", "an SQLite database"},
+      {"SQLite format", "an SQLite database; MLflow's is read by its path, and not from a pipe or packed"},
       {Gunzip::magic, "packed with gzip more than once"},
       {"\x28\xB5\x2F\xFD", "packed with zstd; unpack it into `trainsitter check -`"},
       {"\3757zXZ", "packed with xz; unpack it into `trainsitter check -`"},
@@ -34,7 +34,8 @@ std::string_view binary_kind_of(std::string_view start) {
     ++counted;
     strange += byte < 0x20 && !"\t\n\r\b\f\a\x1b"sv.contains(start[at]) ? 1 : 0;
   }
-  return strange >= 4 && strange * 25 > counted ? "of no kind that is known" : "";
+  if (strange < 4 || strange * 25 <= counted) return "";
+  return "of no kind that is known; if it is UTF-16 without a byte-order mark, convert it with `iconv -f UTF-16LE -t UTF-8`";
 }
 
 }  // namespace
@@ -56,11 +57,14 @@ void FileDecoder::decide() {
   if (is_event_header(start)) {
     format_ = LogFormat::events;
     events_.emplace(interpreter_);
+  } else if (start.starts_with(WandbRecords::magic)) {
+    format_ = LogFormat::wandb;
+    wandb_ = std::make_unique<WandbReader>(interpreter_, run_);
   } else if (may_be_packed_ && start.starts_with(Gunzip::magic)) {
     gunzip_.emplace();
-    inner_ = std::make_unique<FileDecoder>(interpreter_, false);
-  } else if (utf16_ = Utf16Decoder::for_start(start); utf16_) {
-    inner_ = std::make_unique<FileDecoder>(interpreter_, false);
+    inner_ = std::make_unique<FileDecoder>(interpreter_, run_, false);
+  } else if (utf16_ = Utf8Converter::for_marked(start); utf16_) {
+    inner_ = std::make_unique<FileDecoder>(interpreter_, run_, false);
   } else if (binary_kind_ = binary_kind_of(start); !binary_kind_.empty()) {
     format_ = LogFormat::binary;
   } else {
@@ -76,9 +80,11 @@ void FileDecoder::pass_on(std::string_view bytes) {
     const auto fed = gunzip_->feed(bytes, [&](std::string_view unpacked) { inner_->feed(unpacked); });
     if (!fed) interpreter_.remark("The gzip data is damaged; it was read up to there.");
   } else if (utf16_) {
-    inner_->feed(utf16_->decode(bytes));
+    inner_->feed(utf16_->convert(bytes));
   } else if (events_) {
     events_->feed(bytes);
+  } else if (wandb_) {
+    wandb_->feed(bytes);
   } else if (document_) {
     if (const auto rest = document_->feed(bytes)) {
       document_.reset();
@@ -93,6 +99,7 @@ void FileDecoder::settle() {
   if (format_ == LogFormat::undecided && (start_.size() >= event_header_bytes || start_.ends_with('\n'))) decide();
   if (inner_) inner_->settle();
   if (events_) events_->settle();
+  if (wandb_) wandb_->settle();
   if (text_) text_->settle();
 }
 
@@ -102,6 +109,7 @@ void FileDecoder::finish() {
   if (document_ && document_->is_torn()) interpreter_.remark("The JSON is cut short; it was read up to there.");
   if (inner_) inner_->finish();
   if (events_) events_->finish();
+  if (wandb_) wandb_->finish();
   if (text_) text_->finish();
 }
 

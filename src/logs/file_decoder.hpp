@@ -4,20 +4,23 @@
 #include <optional>
 #include <string>
 
+#include "base/utf8_converter.hpp"
 #include "logs/event_reader.hpp"
 #include "logs/gunzip.hpp"
 #include "logs/json_document.hpp"
-#include "logs/utf16.hpp"
+#include "logs/trackers/wandb_reader.hpp"
 
 namespace trainsitter {
 
-enum class LogFormat : std::uint8_t { undecided, text, table, json_document, events, binary };
+enum class LogFormat : std::uint8_t { undecided, text, table, json_document, events, wandb, binary };
 
 // Reads the bytes of one file, whose first few say what it is.
 class FileDecoder {
  public:
-  explicit FileDecoder(Interpreter& interpreter, bool may_be_packed = true)
-      : interpreter_{interpreter}, may_be_packed_{may_be_packed} {}
+  // `run` is filled in if the file turns out to be W&B's.
+  FileDecoder(Interpreter& interpreter, WandbRun& run, bool may_be_packed = true)
+      : interpreter_{interpreter}, run_{run}, may_be_packed_{may_be_packed} {}
+  explicit FileDecoder(Interpreter& interpreter) : FileDecoder{interpreter, own_run_} {}
 
   void feed(std::string_view bytes);
   // No more has been written for now.
@@ -33,6 +36,8 @@ class FileDecoder {
   void pass_on(std::string_view bytes);
 
   Interpreter& interpreter_;
+  WandbRun own_run_;
+  WandbRun& run_;
   bool may_be_packed_;
   LogFormat format_ = LogFormat::undecided;
   std::string start_;
@@ -40,12 +45,13 @@ class FileDecoder {
 
   // What is packed or in UTF-16 goes on to a decoder of its own.
   std::optional<Gunzip> gunzip_;
-  std::optional<Utf16Decoder> utf16_;
+  std::optional<Utf8Converter> utf16_;
   std::unique_ptr<FileDecoder> inner_;
 
   std::optional<TextReader> text_;
   std::optional<JsonDocument> document_;
   std::optional<EventReader> events_;
+  std::unique_ptr<WandbReader> wandb_;
 };
 
 }  // namespace trainsitter

@@ -30,7 +30,8 @@ void FileFollower::start_over() {
   const bool whole_file_format = format() == LogFormat::json_document || format() == LogFormat::table;
   if (decoder_ && !whole_file_format) decoder_->finish();
   if (whole_file_format) interpreter_.expect_repeats();
-  decoder_ = std::make_unique<FileDecoder>(interpreter_);
+  decoder_ = std::make_unique<FileDecoder>(interpreter_, run_);
+  is_ignored_ = false;
   offset_ = 0;
   last_bytes_.clear();
 }
@@ -43,6 +44,9 @@ void FileFollower::ignore_content_before(Time time) {
   // The start is read all the same, for the format and for a table's header.
   std::array<char, 16384> buffer;
   const std::string_view start = read_at(fd_.get(), buffer, 0).value_or("");
+  // W&B never adds to an old file, so whatever else comes to this one is another job's.
+  is_ignored_ = start.starts_with(WandbRecords::magic);
+  if (is_ignored_) return;
   const std::string_view first_line = start.substr(0, start.find('\n') + 1);
   const bool is_events = is_event_header(start);
   const std::string_view opening =
@@ -89,6 +93,7 @@ bool FileFollower::was_rewritten(const struct stat& status) {
 }
 
 Result<bool> FileFollower::read_on(const ReadObserver& observer) {
+  if (is_ignored_) return false;
   std::array<char, chunk_bytes> buffer;
   for (bool any = false;; any = true) {
     pollfd ready{fd_.get(), POLLIN, 0};

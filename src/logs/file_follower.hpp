@@ -16,7 +16,7 @@ using ReadObserver = std::function<bool(std::size_t bytes)>;
 // the file appears late, is truncated, rewritten, or replaced by another.
 class FileFollower {
  public:
-  FileFollower(Path path, Interpreter& interpreter) : path_{std::move(path)}, interpreter_{interpreter} {}
+  FileFollower(Path path, Interpreter& interpreter, WandbRun& run) : path_{std::move(path)}, interpreter_{interpreter}, run_{run} {}
 
   // Skips what the file holds, if that was written before `time` and so by an earlier job.
   void ignore_content_before(Time time);
@@ -45,11 +45,13 @@ class FileFollower {
 
   Path path_;
   Interpreter& interpreter_;
+  WandbRun& run_;
   Fd fd_;
   std::pair<dev_t, ino_t> identity_;
   bool is_stream_ = false;
   bool stream_has_ended_ = false;
   bool waits_ = true;
+  bool is_ignored_ = false;  // Until another file takes its place.
   std::uint64_t offset_ = 0;
   std::string last_bytes_;  // Before `offset_`. If the file no longer has them there, it was rewritten.
   std::optional<Time> modified_;

@@ -1,5 +1,7 @@
 #include "observe/log_set.hpp"
 
+#include <set>
+
 #include "base/contains.hpp"
 #include "base/text.hpp"
 
@@ -27,7 +29,7 @@ bool is_sequel(const SourceAnalysis& later, const SourceAnalysis& earlier) {
   const auto reached = [](const SourceAnalysis& source) {
     return source.judge().position().value_or(Position{}).index;
   };
-  return modified_or_now(later) > modified_or_now(earlier) + Seconds{2} && reached(later) > reached(earlier) &&
+  return later.tracker_run() == nullptr && modified_or_now(later) > modified_or_now(earlier) + Seconds{2} && reached(later) > reached(earlier) &&
          differ_only_in_numbers(later.name(), earlier.name());
 }
 
@@ -42,44 +44,58 @@ LogSet::LogSet(Path path, AnalysisOptions options, SourceListener on_source)
 }
 
 void LogSet::discover() {
-  FoundSources found;
-  if (is_folder(path_)) {
-    found = find_sources(path_);
-  } else if (path_ == "-" || is_present(path_)) {
-    found.sources = {{path_, {path_}}};
-  }
+  const FoundSources found = find_sources(path_);
+  discovery_trouble_ = found.trouble;
   too_many_ = found.too_many;
   for (const Source& source : found.sources) {
-    if (contains(former_names_, source.name)) continue;
+    if (contains(former_names_, source.name) || contains(former_runs_, source.run_id)) continue;
     // The state in each new checkpoint carries on the one before.
     const bool is_state = source.name.filename() == "trainer_state.json";
     auto known = std::ranges::find_if(sources_, [&](const auto& other) {
+      if (!source.run_id.empty()) return other->run_id() == source.run_id;
       return other->name() == source.name || (is_state && other->name().filename() == source.name.filename());
     });
     if (known == sources_.end() && continues_lead(source)) {
       awaits_sequel_ = false;
       former_names_.push_back(lead_->name());
+      if (!lead_->run_id().empty()) former_runs_.push_back(lead_->run_id());
       lead_->continue_in(source);
       continue;
     }
     if (known == sources_.end()) {
       if (sources_.size() >= 2 * max_sources) continue;
-      known = sources_.insert(known, std::make_unique<SourceAnalysis>(source.name, options_));
-      if (live_since_) (*known)->go_live(*live_since_);
-      if (on_source_) on_source_(**known);
+      add_source(source.name);
+      known = std::prev(sources_.end());
       files_.insert(files_.end(), source.files.begin(), source.files.end());
     }
     if (is_state) {
       (*known)->move_to(source.name);
     } else {
-      (*known)->follow(source.files);
+      (*known)->follow(source);
     }
   }
 }
 
+SourceAnalysis& LogSet::add_source(const Path& name) {
+  SourceAnalysis& source = *sources_.emplace_back(std::make_unique<SourceAnalysis>(name, options_));
+  if (live_since_) source.go_live(*live_since_);
+  if (on_source_) on_source_(source);
+  return source;
+}
+
+// A job may give W&B only its scores, and print its loss. A pipe cannot be read a second time.
+void LogSet::add_console_of(const SourceAnalysis& source) {
+  const auto status = source.holds_wandb() && source.judge().loss_points() == 0 ? file_status(source.name()) : fail("");
+  if (!status || !S_ISREG(status->st_mode)) return;
+  SourceAnalysis*& console = consoles_[&source];
+  if (console == nullptr) console = &add_source(source.name().native() + " (console)");
+  console->follow_console_of(source);
+}
+
 bool LogSet::continues_lead(const Source& source) const {
-  return awaits_sequel_ && lead_ != nullptr && !lead_->judge().has_stepped() &&
-         differ_only_in_numbers(source.name, lead_->name());
+  if (!awaits_sequel_ || lead_ == nullptr || lead_->judge().has_stepped()) return false;
+  if (source.run_id.empty() && lead_->run_id().empty()) return differ_only_in_numbers(source.name, lead_->name());
+  return !source.run_id.empty() && !lead_->run_id().empty() && lead_->holds_wandb() == !source.open_mlflow;
 }
 
 std::uint64_t LogSet::present_bytes() const {
@@ -112,12 +128,17 @@ void LogSet::read_to_end(Time now) {
 
 Result<> LogSet::read(const ReadObserver& observer, bool complete) {
   const bool in_folder = is_folder(path_);
+  if (sources_.empty() && discovery_trouble_ && complete) return std::unexpected(*discovery_trouble_);
   if (const auto status = file_status(path_); sources_.empty() && !status) return std::unexpected(status.error());
-  for (const auto& source : sources_) {
+  // Reading one may add another.
+  for (std::size_t at = 0; at < sources_.size(); ++at) {  // NOLINT(modernize-loop-convert)
+    SourceAnalysis* const source = sources_[at].get();
     const auto polled = source->poll(observer);
     complete ? source->finish() : source->settle();
     if (const auto trouble = polled ? source->binary_trouble() : polled.error(); trouble && !in_folder)
       return std::unexpected(*trouble);
+    if (!polled && source->tracker_run() != nullptr) source->interpreter().remark("Skipped: " + printable(polled.error().message));
+    add_console_of(*source);
   }
   elect();
   return {};
@@ -146,7 +167,9 @@ bool LogSet::poll(Time now) {
   constexpr Seconds longest_read{0.2};
   const SourceAnalysis* grown = nullptr;
   trouble_.reset();
-  for (const auto& source : sources_) {
+  for (std::size_t at = 0; at < sources_.size(); ++at) {  // NOLINT(modernize-loop-convert)
+    SourceAnalysis* const source = sources_[at].get();
+    if (!is_due(*source, now)) continue;
     source->set_arrival(now);
     source->never_wait();
     const Time deadline = steady_now() + longest_read;
@@ -159,18 +182,53 @@ bool LogSet::poll(Time now) {
     if (caught_up) source->settle();
     if (const auto binary = source->binary_trouble(); binary && sources_.size() == 1)
       trouble_ = printable(binary->message);
-    if (read.value_or(false) && (grown == nullptr || source.get() == lead_)) grown = source.get();
+    if (read.value_or(false) && (grown == nullptr || source == lead_)) grown = source;
+    if (read.value_or(false)) add_console_of(*source);
   }
   if (grown != nullptr || lead_ == nullptr) elect();
   return grown != nullptr && grown == lead_;
 }
 
+// A folder may hold dozens of old runs, and one look at a run of MLflow's costs a call for each metric.
+bool LogSet::is_due(const SourceAnalysis& source, Time now) {
+  if (source.tracker_run() == nullptr || &source == lead_) return true;
+  Time& next = next_polls_[&source];
+  if (now < next) return false;
+  next = now + std::min((wall_now() - modified_or_now(source)) / 20, Seconds{10});
+  return true;
+}
+
+// Trackers say where one run ends and the next begins, so the latest counts however little it has logged.
+bool LogSet::is_superseded(const SourceAnalysis& source) const {
+  for (const auto& [history, console] : consoles_) {
+    if (console == &source && history->judge().loss_points() > 0) return true;
+  }
+  const TrackerRun* const run = source.tracker_run();
+  if (run == nullptr) return false;
+  const bool may_go_on = live_since_ && &source == lead_ && source.judge().has_readings() && !run->end &&
+                         wall_now() - modified_or_now(source) < source.judge().patience();
+  return !may_go_on && std::ranges::any_of(sources_, [&](const auto& other) {
+    const TrackerRun* const later = other->tracker_run();
+    // One that ended well without a loss was an evaluation or an upload.
+    return later != nullptr && later->started > run->last_active &&
+           (other->judge().loss_points() > 0 || !later->ended_well());
+  });
+}
+
+bool LogSet::is_another_run(const SourceAnalysis& source) const {
+  return &source != lead_ && source.tracker_run() != nullptr && (lead().tracker_run() != nullptr || is_superseded(source));
+}
+
 void LogSet::elect() {
   if (sources_.empty()) return;
-  const auto standing = [](const SourceAnalysis& source) {
-    return std::pair{source.judge().loss_points() > 0, source.judge().has_readings()};
+  std::set<const SourceAnalysis*> superseded;
+  for (const auto& source : sources_) {
+    if (is_superseded(*source)) superseded.insert(source.get());
+  }
+  const auto standing = [&](const SourceAnalysis& source) {
+    return std::tuple{!superseded.contains(&source), source.judge().loss_points() > 0, source.judge().has_readings()};
   };
-  std::pair best_standing{false, false};
+  std::tuple best_standing{false, false, false};
   for (const auto& source : sources_) best_standing = std::max(best_standing, standing(*source));
   Time newest;
   for (const auto& source : sources_) {
@@ -187,7 +245,7 @@ void LogSet::elect() {
   if (live_since_ && lead_ != nullptr && is_current(*lead_)) return;
   lead_ = std::ranges::max_element(sources_, {}, [&](const auto& source) {
             return std::tuple{is_current(*source), !has_sequel(*source), source->judge().loss_points(),
-                              source->holds_text(), modified_or_now(*source)};
+                              source->holds_text(), consoles_.contains(source.get()), modified_or_now(*source)};
           })->get();
 }
 
@@ -198,12 +256,13 @@ std::optional<Failure> LogSet::failure(const std::optional<JobExit>& exit,
     return failure.cause == Cause::network || failure.cause == Cause::collective_timeout ||
            failure.cause == Cause::unknown;
   };
-  std::optional<Failure> best = lead().judge().failure(exit, lead().judge(), gpu_fault);
+  std::optional<Failure> best = lead().failure(exit, lead(), gpu_fault);
   for (const auto& source : sources_) {
     const bool of_this_run =
         modified_or_now(*source) > modified_or_now(lead()) - std::max(Seconds{60}, lead().write_delay());
-    if (source.get() == lead_ || !source->holds_text() || !of_this_run || (best && !is_echo(*best))) continue;
-    if (const auto other = source->judge().failure(exit, lead().judge(), gpu_fault);
+    const bool may_tell = source->holds_text() || (source->tracker_run() != nullptr && !is_another_run(*source));
+    if (source.get() == lead_ || !may_tell || !of_this_run || (best && !is_echo(*best))) continue;
+    if (const auto other = source->failure(exit, lead(), gpu_fault);
         other && (!best || !is_echo(*other)))
       best = other;
   }
@@ -222,16 +281,25 @@ Verdict LogSet::verdict_at(Time now) const {
 
 Verdict LogSet::verdict() const {
   Verdict verdict = lead().verdict();
+  std::set<std::string_view> runs;
   for (const auto& source : sources_) {
-    if (source.get() != lead_ && (source->judge().has_readings() || source->holds_text())) {
+    if (!source->run_id().empty()) runs.insert(source->run_id());
+    if (source.get() != lead_ && !is_another_run(*source) && (source->judge().has_readings() || source->holds_text())) {
       verdict.sources.push_back(printable(source->name().native()));
     }
+    const auto binary = source->binary_trouble();
+    if (binary && is_folder(path_) && !lead().judge().has_readings())
+      verdict.remarks.push_back("Skipped: " + printable(binary->message));
   }
+  if (runs.size() > 1 && lead().tracker_run() != nullptr && !live_since_)
+    verdict.remarks.push_back(fmt::format("This is one of {} runs there. To see another, give its path.", runs.size()));
   if (sources_.empty()) {
     verdict.sources.clear();
     verdict.remarks = {is_folder(path_) ? "The folder holds no log, table or event file."
                                         : printable(path_.native()) + " is not there yet."};
   }
+  if (sources_.empty() && discovery_trouble_) verdict.remarks.clear();
+  if (discovery_trouble_) verdict.remarks.push_back(printable(discovery_trouble_->message));
   if (trouble_) verdict.remarks.push_back(*trouble_);
   if (too_many_)
     verdict.remarks.push_back(fmt::format("The folder is large; only its {} newest sources were read.", max_sources));

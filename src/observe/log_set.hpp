@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -41,6 +42,11 @@ class LogSet {
 
  private:
   void discover();
+  SourceAnalysis& add_source(const Path& name);
+  void add_console_of(const SourceAnalysis& source);
+  bool is_superseded(const SourceAnalysis& source) const;
+  bool is_another_run(const SourceAnalysis& source) const;
+  bool is_due(const SourceAnalysis& source, Time now);
   bool continues_lead(const Source& source) const;
   Result<> read(const ReadObserver& observer, bool complete);
   void elect();
@@ -53,6 +59,10 @@ class LogSet {
   SourceAnalysis* lead_ = nullptr;
   std::vector<Path> files_;
   std::vector<Path> former_names_;  // Of a source that went on under another.
+  std::vector<std::string> former_runs_;
+  std::map<const SourceAnalysis*, SourceAnalysis*> consoles_;  // Of the W&B runs whose history lacks a loss.
+  std::map<const SourceAnalysis*, Time> next_polls_;
+  std::optional<Error> discovery_trouble_;
   bool awaits_sequel_ = false;
   bool too_many_ = false;
   std::uint64_t bytes_read_live_ = 0;

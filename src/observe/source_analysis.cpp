@@ -57,7 +57,21 @@ std::string hint_for_no_loss(const ReadOptions& options, const std::vector<Serie
 
 void SourceAnalysis::follow(std::span<const Path> files) {
   for (const Path& file : files) {
-    if (!contains(files_, file, &FileFollower::path)) files_.emplace_back(file, interpreter_);
+    if (!contains(files_, file, &FileFollower::path)) files_.emplace_back(file, interpreter_, wandb_);
+  }
+}
+
+void SourceAnalysis::follow(const Source& source) {
+  const bool is_new_run = std::exchange(run_id_, source.run_id) != source.run_id;
+  if (!run_id_.empty()) name_ = source.name;
+  if (source.open_mlflow && is_new_run) mlflow_.emplace(source.open_mlflow(), interpreter_);
+  follow(source.files);
+}
+
+void SourceAnalysis::follow_console_of(const SourceAnalysis& history) {
+  wandb_.reads_console = true;
+  for (const FileFollower& file : history.files_) {
+    if (file.format() == LogFormat::wandb) follow({&file.path(), 1});
   }
 }
 
@@ -69,10 +83,11 @@ void SourceAnalysis::move_to(const Path& file) {
 
 void SourceAnalysis::continue_in(const Source& source) {
   name_ = source.name;
-  follow(source.files);
+  follow(source);
 }
 
 void SourceAnalysis::ignore_content_before(Time time) {
+  if (mlflow_) mlflow_->ignore_content_before(time);
   for (FileFollower& file : files_) file.ignore_content_before(time);
 }
 
@@ -86,6 +101,7 @@ std::optional<Error> SourceAnalysis::binary_trouble() const {
 }
 
 Result<bool> SourceAnalysis::poll(const ReadObserver& observer) {
+  if (mlflow_) return mlflow_->poll(observer);
   bool any = false;
   for (FileFollower& file : files_) {
     bool goes_on = true;
@@ -102,6 +118,7 @@ Result<bool> SourceAnalysis::poll(const ReadObserver& observer) {
 }
 
 void SourceAnalysis::settle() {
+  if (mlflow_) mlflow_->settle();
   for (FileFollower& file : files_) file.settle();
   interpreter_.settle();
   judge_.set_write_delay(write_delay());
@@ -109,6 +126,7 @@ void SourceAnalysis::settle() {
 
 void SourceAnalysis::finish() {
   goes_on_ = false;
+  if (mlflow_) mlflow_->settle();
   for (FileFollower& file : files_) file.finish();
   interpreter_.finish();
   judge_.finish();
@@ -126,9 +144,25 @@ void SourceAnalysis::set_arrival(Time now) {
 }
 
 // PyTorch writes its event files every two minutes.
-Seconds SourceAnalysis::write_delay() const { return Seconds{holds_events() ? 150 : 0}; }
+Seconds SourceAnalysis::write_delay() const { return holds_events() ? Seconds{150} : wandb_.write_delay; }
+
+const TrackerRun* SourceAnalysis::tracker_run() const {
+  if (mlflow_) return &mlflow_->run();
+  return holds_wandb() || !run_id_.empty() ? &wandb_ : nullptr;
+}
+
+std::optional<Failure> SourceAnalysis::failure(const std::optional<JobExit>& exit, const SourceAnalysis& readings,
+                                               const std::optional<std::string>& gpu_fault) const {
+  auto by_text = judge_.failure(exit, readings.judge_, gpu_fault);
+  const TrackerRun* const run = tracker_run();
+  if (exit || run == nullptr || !run->end || run->ended_well()) return by_text;
+  auto failure = judge_.failure(run->end->exit, readings.judge_, gpu_fault);
+  if (failure && failure->evidence.starts_with("exit status")) failure->evidence = run->end->evidence;
+  return failure;
+}
 
 std::optional<Time> SourceAnalysis::modified() const {
+  if (mlflow_) return mlflow_->run().last_active;
   std::optional<Time> latest;
   for (const FileFollower& file : files_) latest = std::max(latest, file.modified());
   return latest;

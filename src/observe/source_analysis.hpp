@@ -5,6 +5,7 @@
 #include "judge/source_judge.hpp"
 #include "logs/file_follower.hpp"
 #include "logs/sources.hpp"
+#include "logs/trackers/mlflow_follower.hpp"
 
 namespace trainsitter {
 
@@ -24,6 +25,9 @@ class SourceAnalysis {
 
   // Adds those that it does not follow yet.
   void follow(std::span<const Path> files);
+  void follow(const Source& source);
+  // Reads what the job printed into that source's W&B files, in place of their history.
+  void follow_console_of(const SourceAnalysis& history);
   void move_to(const Path& file);
   // The job was restarted, and writes there from now on.
   void continue_in(const Source& source);
@@ -49,14 +53,21 @@ class SourceAnalysis {
   void judge_age(Time now);
 
   std::optional<Time> modified() const;
-  bool holds_text() const { return files_.empty() || files_.front().format() == LogFormat::text; }
+  bool holds_text() const { return files_.empty() ? !mlflow_ : files_.front().format() == LogFormat::text; }
   bool holds_events() const { return !files_.empty() && files_.front().format() == LogFormat::events; }
+  bool holds_wandb() const { return wandb_.started || (!files_.empty() && files_.back().format() == LogFormat::wandb); }
+  // Null unless the source is a tracker's run.
+  const TrackerRun* tracker_run() const;
+  // Also by the exit that a tracker has recorded, if `exit` is not known. `readings` is the source that leads.
+  std::optional<Failure> failure(const std::optional<JobExit>& exit, const SourceAnalysis& readings,
+                                 const std::optional<std::string>& gpu_fault) const;
   bool has_ended() const { return !files_.empty() && files_.back().has_ended(); }
   std::optional<Error> binary_trouble() const;
   Seconds write_delay() const;
   Verdict verdict() const;
 
   const Path& name() const { return name_; }
+  const std::string& run_id() const { return run_id_; }
   SourceJudge& judge() { return judge_; }
   const SourceJudge& judge() const { return judge_; }
   Interpreter& interpreter() { return interpreter_; }
@@ -66,7 +77,10 @@ class SourceAnalysis {
   Path name_;
   SourceJudge judge_;
   Interpreter interpreter_;
+  std::string run_id_;
+  WandbRun wandb_;
   std::deque<FileFollower> files_;
+  std::optional<MlflowFollower> mlflow_;
   bool goes_on_ = false;
 };
 

@@ -8,8 +8,8 @@
 namespace trainsitter {
 namespace {
 
-std::string column_for(const WholeSeries& series, std::string_view axis) {
-  return mask_secrets(series.name) + (is_one_of(series.name, {axis, "time"}) ? "_value" : "");
+std::string column_for(const std::string& name, std::string_view axis) {
+  return mask_secrets(name) + (is_one_of(name, {axis, "time"}) ? "_value" : "");
 }
 
 // A spreadsheet would run a cell that begins like a formula, and one set to semicolons would begin a cell at each.
@@ -25,8 +25,8 @@ std::string csv_cell(std::string_view name) {
 }
 
 template <typename Format>
-void write_rows(std::span<const WholeSeries> series, std::string text, const Output& out, Format format) {
-  for_each_row(series, [&](std::int64_t index, double time, std::span<const std::optional<double>> values) {
+void write_rows(const Rows& rows, std::string text, const Output& out, Format format) {
+  rows([&](std::int64_t index, double time, std::span<const std::optional<double>> values) {
     format(text, index, time, values);
     if (text.size() > 1 << 16) out(std::exchange(text, {}));
   });
@@ -35,10 +35,10 @@ void write_rows(std::span<const WholeSeries> series, std::string text, const Out
 
 }  // namespace
 
-void write_csv(std::span<const WholeSeries> series, std::string_view axis, const Output& out) {
+void write_csv(std::span<const std::string> names, const Rows& rows, std::string_view axis, const Output& out) {
   std::string heading = fmt::format("{},time", axis);
-  for (const WholeSeries& one : series) heading += "," + csv_cell(column_for(one, axis));
-  write_rows(series, heading + "\n", out, [](std::string& text, std::int64_t index, double time, auto values) {
+  for (const std::string& name : names) heading += "," + csv_cell(column_for(name, axis));
+  write_rows(rows, heading + "\n", out, [](std::string& text, std::int64_t index, double time, auto values) {
     text += std::isnan(time) ? fmt::format("{},", index) : fmt::format("{},{:.3f}", index, time);
     for (const std::optional<double>& value : values)
       text += !value ? "," : (std::isnan(*value) ? ",nan" : fmt::format(",{}", *value));
@@ -46,11 +46,11 @@ void write_csv(std::span<const WholeSeries> series, std::string_view axis, const
   });
 }
 
-void write_json_lines(std::span<const WholeSeries> series, std::string_view axis, const Output& out) {
+void write_json_lines(std::span<const std::string> names, const Rows& rows, std::string_view axis, const Output& out) {
   std::vector<std::string> keys;
-  keys.reserve(series.size());
-  for (const WholeSeries& one : series) keys.push_back(to_text(column_for(one, axis)));
-  write_rows(series, "", out, [&](std::string& text, std::int64_t index, double time, auto values) {
+  keys.reserve(names.size());
+  for (const std::string& name : names) keys.push_back(to_text(column_for(name, axis)));
+  write_rows(rows, "", out, [&](std::string& text, std::int64_t index, double time, auto values) {
     text += fmt::format(R"({{"{}":{},"time":{})", axis, index, std::isnan(time) ? "null" : fmt::format("{:.3f}", time));
     for (std::size_t at = 0; at < values.size(); ++at) {
       if (values[at])

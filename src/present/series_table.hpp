@@ -5,9 +5,10 @@
 namespace trainsitter {
 
 using Output = std::function<void(std::string_view)>;
+using Rows = std::function<void(const RowListener&)>;
 
 // A row for each index, whose column is called `axis`.
-void write_csv(std::span<const WholeSeries> series, std::string_view axis, const Output& out);
-void write_json_lines(std::span<const WholeSeries> series, std::string_view axis, const Output& out);
+void write_csv(std::span<const std::string> names, const Rows& rows, std::string_view axis, const Output& out);
+void write_json_lines(std::span<const std::string> names, const Rows& rows, std::string_view axis, const Output& out);
 
 }  // namespace trainsitter

@@ -333,7 +333,7 @@ TEST(TextReading, Utf16) {
   std::string log = "\xFF\xFE";
   for (const char c : std::string_view{"step 7 loss 0.5\r\n"}) log.append({c, '\0'});
   EXPECT_EQ(judge_log(log).progress.loss, 0.5);
-  EXPECT_EQ(judge_log(log.substr(2)).progress.loss, 0.5);
+  EXPECT_EQ(judge_log(log.substr(2)).progress.loss, std::nullopt);
 }
 
 TEST(TextReading, PaceComesFromAnyCommonStamp) {
