@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bottlenecks, checkpoints, gpus, nodes, reading, recovery, supervision, traces, views
+from bench import bottlenecks, checkpoints, exporting, gpus, nodes, reading, recovery, supervision, traces, views
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "soak": supervision.soak,
     "text": reading.text,
     "events": reading.events,
+    "export": exporting.memory,
     "verify": checkpoints.verify,
     "many": checkpoints.many,
     "restarts": recovery.restarts,

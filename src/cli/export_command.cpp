@@ -12,8 +12,7 @@ namespace {
 Result<ExportedSeries> series_to_export(const Invocation& invocation) {
   const Path path = invocation.arguments.at(0);
   const auto run = run_folder_at(path);
-  if (invocation.settings.system)
-    return run ? read_system_series(*run) : fail("--system needs a run folder");
+  if (invocation.settings.system) return run ? read_system_series(*run) : fail("--system needs a run folder");
   const auto settings = run ? settings_for_run(*run, invocation.values) : invocation.settings;
   if (!settings) return std::unexpected(settings.error());
   return read_job_series(run.value_or(path), run.has_value(), settings->analysis,
@@ -50,8 +49,8 @@ CommandResult export_command(const Invocation& invocation) {
   const auto written = write_output(output, [&](const Output& out) {
     if (as_events) return write_as_events(*series, wall_now(), out);
     const auto rows = [&](const RowListener& on_row) { series->for_each_row(on_row); };
-    (settings.format == ExportFormat::csv ? write_csv : write_json_lines)(series->names, rows, settings.system ? "second" : "step",
-                                                                          out);
+    (settings.format == ExportFormat::csv ? write_csv : write_json_lines)(series->names, rows,
+                                                                          settings.system ? "second" : "step", out);
   });
   if (!written) return std::unexpected(written.error());
   if (const Result<>& kept = series->spool.status(); !kept) return std::unexpected(kept.error());

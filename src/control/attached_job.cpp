@@ -53,8 +53,8 @@ Result<ProcessId> AttachedJob::start_again(const std::string& command, const Res
   add_job_variables(launch, restart.checkpoint);
   const Fd nothing = open_file("/dev/null", O_RDWR).value_or(Fd{});
   // A table, an event file or a tracker's file is the job's to write, and its console output would spoil it.
-  const bool is_console =
-      !is_one_of(log.extension().native(), {".csv", ".tsv", ".json", ".jsonl", ".gz"}) && !is_event_file_name(log) && !is_tracker_file(log);
+  const bool is_console = !is_one_of(log.extension().native(), {".csv", ".tsv", ".json", ".jsonl", ".gz"}) &&
+                          !is_event_file_name(log) && !is_tracker_file(log);
   const Fd output = is_console ? open_file(log, O_WRONLY | O_APPEND).value_or(Fd{}) : Fd{};
   launch.descriptors = {{STDIN_FILENO, nothing.get()}};
   if (output) launch.descriptors[STDOUT_FILENO] = launch.descriptors[STDERR_FILENO] = output.get();

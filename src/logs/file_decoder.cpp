@@ -35,7 +35,8 @@ std::string_view binary_kind_of(std::string_view start) {
     strange += byte < 0x20 && !"\t\n\r\b\f\a\x1b"sv.contains(start[at]) ? 1 : 0;
   }
   if (strange < 4 || strange * 25 <= counted) return "";
-  return "of no kind that is known; if it is UTF-16 without a byte-order mark, convert it with `iconv -f UTF-16LE -t UTF-8`";
+  return "of no kind that is known; if it is UTF-16 without a byte-order mark, convert it with `iconv -f UTF-16LE -t "
+         "UTF-8`";
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ using ReadObserver = std::function<bool(std::size_t bytes)>;
 // the file appears late, is truncated, rewritten, or replaced by another.
 class FileFollower {
  public:
-  FileFollower(Path path, Interpreter& interpreter, WandbRun& run) : path_{std::move(path)}, interpreter_{interpreter}, run_{run} {}
+  FileFollower(Path path, Interpreter& interpreter, WandbRun& run)
+      : path_{std::move(path)}, interpreter_{interpreter}, run_{run} {}
 
   // Skips what the file holds, if that was written before `time` and so by an earlier job.
   void ignore_content_before(Time time);

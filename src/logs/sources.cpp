@@ -52,7 +52,9 @@ struct Walk {
     } else if (const auto run = mlflow_run_of_metric(path)) {
       enter(*run, 0);
     } else if (is_present(path) && is_wandb_debug_log(path)) {
-      trouble = {fmt::format("{} is W&B's log of its own workings, and not the job's; give the wandb folder or a run's folder in it", path.native())};
+      trouble = {fmt::format(
+          "{} is W&B's log of its own workings, and not the job's; give the wandb folder or a run's folder in it",
+          path.native())};
     } else if (path == "-" || is_present(path)) {
       found.push_back({{path, {path}}, {}});
     } else if (is_database(path.parent_path())) {
@@ -66,7 +68,9 @@ struct Walk {
     if (holds([](const Path& path) { return path.filename() == "meta.yaml"; }) && take_mlflow(folder, depth)) return;
     // These two repeat the run file, and would outlast it once a later run leads.
     const bool is_wandb_run = holds(is_wandb_file_name);
-    const auto is_wandbs = [&](const Path& path) { return is_wandb_run && is_one_of(path.filename().native(), {"files", "tmp"}); };
+    const auto is_wandbs = [&](const Path& path) {
+      return is_wandb_run && is_one_of(path.filename().native(), {"files", "tmp"});
+    };
 
     Dated events{{folder, {}}, {}};
     for (const auto& entry : listing) {
@@ -75,11 +79,13 @@ struct Walk {
       std::error_code ignored;
       if (entry.is_directory(ignored)) {
         const bool enters = depth < max_folder_depth && !entry.is_symlink(ignored) &&
-                            is_worth_entering(path.filename()) && !is_wandbs(path) && !is_present(path / "bulletin.json");
+                            is_worth_entering(path.filename()) && !is_wandbs(path) &&
+                            !is_mlflow_artifact_folder(path) && !is_present(path / "bulletin.json");
         if (enters) enter(path, depth + 1);
       } else if (is_mlflow_database_name(path)) {
         if (is_database(path)) take_database(path);
-      } else if (is_event_file_name(path) || is_wandb_file_name(path) || (is_log_name(path) && !is_wandb_debug_log(path))) {
+      } else if (is_event_file_name(path) || is_wandb_file_name(path) ||
+                 (is_log_name(path) && !is_wandb_debug_log(path))) {
         take_file(path, events);
       }
     }
@@ -91,7 +97,8 @@ struct Walk {
     const auto take_run = [&](const Path& path, bool is_asked_for) {
       const auto run = look_at_mlflow_run(path);
       if (run && (is_asked_for || !run->is_deleted))
-        found.push_back({{path, {}, real_path(path).filename(), [path] { return open_mlflow_folder(path); }}, run->modified});
+        found.push_back(
+            {{path, {}, real_path(path).filename(), [path] { return open_mlflow_folder(path); }}, run->modified});
       return run.has_value();
     };
     if (take_run(folder, depth == 0)) return true;
@@ -109,7 +116,8 @@ struct Walk {
       trouble = runs.error();
       return;
     }
-    if (runs->empty()) trouble = {fmt::format("{} holds no run{}", file.native(), wanted.empty() ? "" : " called " + wanted)};
+    if (runs->empty())
+      trouble = {fmt::format("{} holds no run{}", file.native(), wanted.empty() ? "" : " called " + wanted)};
     for (const MlflowDatabase::Run& run : *runs) {
       const auto open = [shared = *database, id = run.id] { return shared.store_of(id); };
       found.push_back({{file / run.id, {}, run.id, open}, run.modified});
@@ -119,7 +127,8 @@ struct Walk {
   // A run that is resumed gets a new folder, whose name holds the time, with a file of the same name.
   void take_wandb_file(Dated file) {
     file.source.run_id = file.source.name.stem();
-    const auto earlier = std::ranges::find_if(found, [&](const Dated& one) { return one.source.run_id == file.source.run_id; });
+    const auto earlier =
+        std::ranges::find_if(found, [&](const Dated& one) { return one.source.run_id == file.source.run_id; });
     if (earlier == found.end()) return found.push_back(std::move(file));
     std::vector<Path>& files = earlier->source.files;
     files.push_back(file.source.name);
@@ -154,14 +163,17 @@ bool is_event_file_name(const Path& path) {
   return name.contains("tfevents") && !name.ends_with(".profile-empty");
 }
 
-bool is_tracker_file(const Path& path) { return is_wandb_file_name(path) || is_database(path) || mlflow_run_of_metric(path); }
+bool is_tracker_file(const Path& path) {
+  return is_wandb_file_name(path) || is_database(path) || mlflow_run_of_metric(path);
+}
 
 FoundSources find_sources(const Path& path) {
   Walk walk;
   walk.start(path);
   if (walk.newest_state) walk.found.push_back(*walk.newest_state);
 
-  FoundSources result{.too_many = walk.found.size() > max_sources || walk.entries > max_entries, .trouble = walk.trouble};
+  FoundSources result{.too_many = walk.found.size() > max_sources || walk.entries > max_entries,
+                      .trouble = walk.trouble};
   std::ranges::stable_sort(walk.found, std::greater{}, &Walk::Dated::modified);
   walk.found.resize(std::min(walk.found.size(), max_sources));
   for (Walk::Dated& dated : walk.found) result.sources.push_back(std::move(dated.source));

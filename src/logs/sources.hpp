@@ -11,8 +11,8 @@ namespace trainsitter {
 // One account of a run: a file, the event files of one folder, or a tracker's run.
 struct Source {
   Path name;
-  std::vector<Path> files;  // Oldest first.
-  std::string run_id;       // The tracker's.
+  std::vector<Path> files;                                    // Oldest first.
+  std::string run_id;                                         // The tracker's.
   std::function<std::unique_ptr<MlflowStore>()> open_mlflow;  // In place of files.
 };
 

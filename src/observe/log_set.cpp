@@ -29,8 +29,8 @@ bool is_sequel(const SourceAnalysis& later, const SourceAnalysis& earlier) {
   const auto reached = [](const SourceAnalysis& source) {
     return source.judge().position().value_or(Position{}).index;
   };
-  return later.tracker_run() == nullptr && modified_or_now(later) > modified_or_now(earlier) + Seconds{2} && reached(later) > reached(earlier) &&
-         differ_only_in_numbers(later.name(), earlier.name());
+  return later.tracker_run() == nullptr && modified_or_now(later) > modified_or_now(earlier) + Seconds{2} &&
+         reached(later) > reached(earlier) && differ_only_in_numbers(later.name(), earlier.name());
 }
 
 }  // namespace
@@ -79,6 +79,7 @@ void LogSet::discover() {
 SourceAnalysis& LogSet::add_source(const Path& name) {
   SourceAnalysis& source = *sources_.emplace_back(std::make_unique<SourceAnalysis>(name, options_));
   if (live_since_) source.go_live(*live_since_);
+  if (expects_exit_) source.expect_exit();
   if (on_source_) on_source_(source);
   return source;
 }
@@ -107,7 +108,11 @@ std::uint64_t LogSet::present_bytes() const {
 }
 
 void LogSet::ignore_content_before(Time time) {
-  for (const auto& source : sources_) source->ignore_content_before(time);
+  expects_exit_ = true;
+  for (const auto& source : sources_) {
+    source->ignore_content_before(time);
+    source->expect_exit();
+  }
 }
 
 Result<> LogSet::read_all(const ReadObserver& observer) { return read(observer, true); }
@@ -137,7 +142,8 @@ Result<> LogSet::read(const ReadObserver& observer, bool complete) {
     complete ? source->finish() : source->settle();
     if (const auto trouble = polled ? source->binary_trouble() : polled.error(); trouble && !in_folder)
       return std::unexpected(*trouble);
-    if (!polled && source->tracker_run() != nullptr) source->interpreter().remark("Skipped: " + printable(polled.error().message));
+    if (!polled && source->tracker_run() != nullptr)
+      source->interpreter().remark("Skipped: " + printable(polled.error().message));
     add_console_of(*source);
   }
   elect();
@@ -216,7 +222,8 @@ bool LogSet::is_superseded(const SourceAnalysis& source) const {
 }
 
 bool LogSet::is_another_run(const SourceAnalysis& source) const {
-  return &source != lead_ && source.tracker_run() != nullptr && (lead().tracker_run() != nullptr || is_superseded(source));
+  return &source != lead_ && source.tracker_run() != nullptr &&
+         (lead().tracker_run() != nullptr || is_superseded(source));
 }
 
 void LogSet::elect() {
@@ -244,8 +251,12 @@ void LogSet::elect() {
   // A live lead stays while it can, so that the findings told so far stay true.
   if (live_since_ && lead_ != nullptr && is_current(*lead_)) return;
   lead_ = std::ranges::max_element(sources_, {}, [&](const auto& source) {
-            return std::tuple{is_current(*source), !has_sequel(*source), source->judge().loss_points(),
-                              source->holds_text(), consoles_.contains(source.get()), modified_or_now(*source)};
+            return std::tuple{is_current(*source),
+                              !has_sequel(*source),
+                              source->judge().loss_points(),
+                              source->holds_text(),
+                              consoles_.contains(source.get()),
+                              modified_or_now(*source)};
           })->get();
 }
 
@@ -262,9 +273,7 @@ std::optional<Failure> LogSet::failure(const std::optional<JobExit>& exit,
         modified_or_now(*source) > modified_or_now(lead()) - std::max(Seconds{60}, lead().write_delay());
     const bool may_tell = source->holds_text() || (source->tracker_run() != nullptr && !is_another_run(*source));
     if (source.get() == lead_ || !may_tell || !of_this_run || (best && !is_echo(*best))) continue;
-    if (const auto other = source->failure(exit, lead(), gpu_fault);
-        other && (!best || !is_echo(*other)))
-      best = other;
+    if (const auto other = source->failure(exit, lead(), gpu_fault); other && (!best || !is_echo(*other))) best = other;
   }
   return best;
 }

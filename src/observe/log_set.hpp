@@ -16,6 +16,7 @@ class LogSet {
   // `on_source` is told of each source before any of it is read.
   LogSet(Path path, AnalysisOptions options, SourceListener on_source = {});
 
+  // For a job that we launched then.
   void ignore_content_before(Time time);
   // Reads logs that are complete. A path that is missing or binary is an error.
   Result<> read_all(const ReadObserver& observer);
@@ -64,6 +65,7 @@ class LogSet {
   std::map<const SourceAnalysis*, Time> next_polls_;
   std::optional<Error> discovery_trouble_;
   bool awaits_sequel_ = false;
+  bool expects_exit_ = false;
   bool too_many_ = false;
   std::uint64_t bytes_read_live_ = 0;
   std::optional<Time> live_since_;

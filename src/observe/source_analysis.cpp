@@ -101,7 +101,14 @@ std::optional<Error> SourceAnalysis::binary_trouble() const {
 }
 
 Result<bool> SourceAnalysis::poll(const ReadObserver& observer) {
-  if (mlflow_) return mlflow_->poll(observer);
+  auto read = mlflow_ ? mlflow_->poll(observer) : poll_files(observer);
+  // Scripts also close a run as they die, so this says as much as a trainer's closing line, and no more.
+  if (read.value_or(false) && !expects_exit_ && tracker_run() != nullptr && tracker_run()->ended_well())
+    judge_.on_text("Training finished", std::nullopt);
+  return read;
+}
+
+Result<bool> SourceAnalysis::poll_files(const ReadObserver& observer) {
   bool any = false;
   for (FileFollower& file : files_) {
     bool goes_on = true;
@@ -196,6 +203,11 @@ Verdict SourceAnalysis::verdict() const {
     verdict.remarks.emplace_back(
         "Only the last step was shown. Some progress bars, such as Lightning's, need a terminal; without one, use "
         "--probe, or --metrics with the job's log folder.");
+  }
+  if (mlflow_ && mlflow_->run().ended_well() && !expects_exit_ && judge_.has_readings() && !verdict.progress.finished) {
+    verdict.remarks.emplace_back(
+        "MLflow recorded the run as FINISHED, short of its total. It also does so when a script "
+        "dies outside `with mlflow.start_run()`.");
   }
   if (judge_.book().dropped_some()) {
     verdict.remarks.push_back(fmt::format("Only {} findings of each kind are listed.", FindingBook::max_per_kind));

@@ -33,6 +33,8 @@ class SourceAnalysis {
   void continue_in(const Source& source);
   void ignore_content_before(Time time);
   void never_wait();
+  // We will see how the job exits, which outweighs a tracker's word that it ended well.
+  void expect_exit() { expects_exit_ = true; }
 
   // Returns whether there was anything new, or the first file's error.
   Result<bool> poll(const ReadObserver& observer);
@@ -74,6 +76,8 @@ class SourceAnalysis {
   const Interpreter& interpreter() const { return interpreter_; }
 
  private:
+  Result<bool> poll_files(const ReadObserver& observer);
+
   Path name_;
   SourceJudge judge_;
   Interpreter interpreter_;
@@ -82,6 +86,7 @@ class SourceAnalysis {
   std::deque<FileFollower> files_;
   std::optional<MlflowFollower> mlflow_;
   bool goes_on_ = false;
+  bool expects_exit_ = false;
 };
 
 using SourceListener = std::function<void(SourceAnalysis&)>;

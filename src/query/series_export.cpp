@@ -18,7 +18,8 @@ void ExportedSeries::for_each_row(const RowListener& on_row) {
   if (!holds_floats) return spool.for_each_row(places, on_row);
   std::vector<std::optional<double>> rounded(places.size());
   spool.for_each_row(places, [&](std::int64_t index, double time, std::span<const std::optional<double>> values) {
-    std::ranges::transform(values, rounded.begin(), [](std::optional<double> value) { return value.transform(as_written); });
+    std::ranges::transform(values, rounded.begin(),
+                           [](std::optional<double> value) { return value.transform(as_written); });
     on_row(index, time, rounded);
   });
 }
@@ -30,16 +31,19 @@ Result<ExportedSeries> read_job_series(const Path& path, bool is_run, const Anal
   std::map<const SourceAnalysis*, std::vector<std::size_t>> places_of;
   std::int64_t points = 0;
   const auto listen = [&](SourceAnalysis& source) {
-    source.interpreter().set_series_listener([&points, &spool, &places = places_of[&source]](std::int64_t index,
-        std::optional<Time> time, std::span<const SeriesValue> values) {
-      for (const auto& [id, value] : values) {
-        while (id >= places.size()) places.push_back(spool.add_series());
-        spool.append(places[id], {index, dated(time), value});
-        ++points;
-      }
-    });
+    source.interpreter().set_series_listener(
+        [&points, &spool, &places = places_of[&source]](std::int64_t index, std::optional<Time> time,
+                                                        std::span<const SeriesValue> values) {
+          for (const auto& [id, value] : values) {
+            while (id >= places.size()) places.push_back(spool.add_series());
+            spool.append(places[id], {index, dated(time), value});
+            ++points;
+          }
+        });
   };
-  const auto within_limit = [&](std::size_t bytes) { return observer(bytes) && points <= max_exported_points && spool.status(); };
+  const auto within_limit = [&](std::size_t bytes) {
+    return observer(bytes) && points <= max_exported_points && spool.status();
+  };
   std::optional<StoredRun> run;
   std::optional<LogSet> logs;
   const auto read = is_run ? run.emplace(path, options, listen).read(within_limit)
@@ -72,8 +76,8 @@ Result<ExportedSeries> read_system_series(const Path& run) {
                        by_name.size() >= SeriesTable::max_series)
                      continue;
                    const auto [named, is_new] = by_name.try_emplace(printable(tag));
-if (is_new) named->second = series.spool.add_series();
-series.spool.append(named->second, {event.step, event.wall_time, value});
+                   if (is_new) named->second = series.spool.add_series();
+                   series.spool.append(named->second, {event.step, event.wall_time, value});
                  }
                }}
       .poll();

@@ -112,7 +112,8 @@ std::vector<SeriesSpool::Point> SeriesSpool::load(std::uint64_t offset, std::siz
 void SeriesSpool::for_each_row(std::span<const std::size_t> chosen, const RowListener& on_row) {
   std::vector<Cursor> cursors;
   cursors.reserve(chosen.size());
-  for (const std::size_t series : chosen) cursors.emplace_back(*this, series_[series], points_in_memory_ / chosen.size() + 1);
+  for (const std::size_t series : chosen)
+    cursors.emplace_back(*this, series_[series], points_in_memory_ / chosen.size() + 1);
   std::vector<std::optional<double>> values(chosen.size());
   while (status_) {
     const Point* earliest = nullptr;

@@ -61,6 +61,23 @@ def test_tables_have_a_row_for_each_step(work, is_run):
     assert [json.loads(line)["loss"] for line in lines] == [4, 3, 2.3456, "nan"]
 
 
+def test_a_long_log_is_exported_through_a_temporary_file(work):
+    steps = 300_000
+    log = (steps_log([2] * steps) + steps_log([1, 1], first=steps // 2) + f"step {steps} | val_loss 3\n").encode()
+    work.env["TMPDIR"] = str(work.inside("spool").path)
+    rows = work.call("export", "-", input=log).stdout.decode().splitlines()
+    assert rows[0] == "step,time,loss,val_loss"
+    assert rows[1:] == [f"{n},,{1 + (n < steps // 2)}," for n in range(1, steps // 2 + 2)] + [f"{steps},,,3"]
+    assert not os.listdir(work.env["TMPDIR"])
+
+
+def test_an_export_without_room_writes_nothing(work, small_disk):
+    work.env["TMPDIR"] = str(small_disk("size=1m"))
+    done = work.call("export", work.write("train.log", steps_log([2] * 300_000)))
+    assert (done.returncode, done.stdout) == (3, b"")
+    assert b"No space left on device; set TMPDIR" in done.stderr
+
+
 def test_an_old_log_opens_in_tensorboard(work):
     for _ in range(2):
         work.call("export", work.write("log", steps_log([4, 3])), "--format", "tensorboard", "-o", "old")

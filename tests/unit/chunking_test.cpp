@@ -71,6 +71,16 @@ TEST(Gzip, DamageIsARemark) {
   EXPECT_EQ(judge_log(damaged).remarks.at(0), "The gzip data is damaged; it was read up to there.");
 }
 
+TEST(Utf16, ACharacterMayBeCutAnywhereAndABrokenOneIsSkipped) {
+  const std::u16string text = u"\uFEFFa损😀" + std::u16string{char16_t{0xDC00}} + u"b";
+  const std::string_view bytes{reinterpret_cast<const char*>(text.data()), 2 * text.size()};
+  for (std::size_t cut = 0; cut <= bytes.size(); ++cut) {
+    auto converter = Utf8Converter::for_marked(bytes);
+    const std::string start = converter->convert(bytes.substr(0, cut));
+    EXPECT_EQ(start + converter->convert(bytes.substr(cut)), "a损😀b") << cut;
+  }
+}
+
 TEST(Chunking, TheVerdictIsTheSameHoweverTheBytesAreSplit) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937 random{seed};

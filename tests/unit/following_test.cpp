@@ -78,5 +78,15 @@ TEST_F(Following, InAFolderTheFinestSourceLeadsAndAnyMayNameTheFailure) {
   EXPECT_EQ(logs.failure()->cause, Cause::gpu_oom);
 }
 
+TEST_F(Following, Utf16WithoutAMarkIsRefusedAloneAndNamedInAFolder) {
+  std::string log;
+  for (const char c : std::string_view{"step 7 loss 0.5\n"}) log.append({c, '\0'});
+  for (const Path& path : {folder_.write("train.log", log), folder_.path()}) {
+    follow(path);
+    EXPECT_EQ(points_after_poll(), 0);
+    EXPECT_THAT(logs_->verdict().remarks, testing::Contains(testing::HasSubstr("UTF-16 without a byte-order mark")));
+  }
+}
+
 }  // namespace
 }  // namespace trainsitter

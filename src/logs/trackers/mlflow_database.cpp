@@ -34,8 +34,9 @@ class DatabaseStore final : public MlflowStore {
     if (rows->empty()) return MlflowState{};
     const Sqlite::Row& row = rows->front();
     const std::string& word = row[0].text;
-    return MlflowState{word == "FINISHED" ? finished : (word == "FAILED" ? failed : (word == "KILLED" ? killed : running)),
-                       time_in_cell(row[1]), time_in_cell(row[2])};
+    return MlflowState{
+        word == "FINISHED" ? finished : (word == "FAILED" ? failed : (word == "KILLED" ? killed : running)),
+        time_in_cell(row[1]), time_in_cell(row[2])};
   }
 
   void read_parameters(const OnParameter& on_parameter) override {

@@ -71,7 +71,6 @@ void MlflowFollower::take_state(const MlflowState& state) {
   settle();
   if (state.status == finished) {
     run_.end.emplace();
-    rows_.note_clean_exit();
   } else if (state.status == failed) {
     run_.end = {{.status = 1}, "MLflow recorded the run as FAILED, and keeps none of its output"};
   } else {

@@ -62,7 +62,7 @@ Result<std::vector<Sqlite::Row>> Sqlite::query(const char* sql, const std::vecto
   int status = 0;
   while ((status = sqlite.step(statement)) == SqliteLibrary::has_row) {
     Row& row = rows.emplace_back(sqlite.columns(statement));
-    for (int at = 0; Cell& cell : row) {
+    for (int at = 0; Cell & cell : row) {
       const bool is_float = sqlite.type(statement, at) == SqliteLibrary::float_type;
       cell.number = sqlite.number(statement, at);
       if (const char* const text = is_float ? nullptr : sqlite.text(statement, at)) cell.text = text;

@@ -38,6 +38,12 @@ bool is_database(const Path& path) {
   return fd && read_at(fd->get(), start, 0).value_or("") == Sqlite::magic;
 }
 
+bool is_mlflow_artifact_folder(const Path& path) {
+  const std::string run = path.parent_path().filename();
+  return path.filename() == "artifacts" && run.size() == 32 &&
+         run.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 std::optional<Path> mlflow_run_of_metric(const Path& path) {
   for (Path folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
     const Path run = folder.has_parent_path() ? folder.parent_path() : ".";

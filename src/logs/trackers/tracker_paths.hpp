@@ -17,6 +17,8 @@ bool is_wandb_debug_log(const Path& path);
 bool is_mlflow_database_name(const Path& path);
 // Any SQLite file, or one that MLflow has only just created.
 bool is_database(const Path& path);
+// What a run has uploaded, which may be any file of any run.
+bool is_mlflow_artifact_folder(const Path& path);
 // The run's folder, if the path is a metric's file in it.
 std::optional<Path> mlflow_run_of_metric(const Path& path);
 

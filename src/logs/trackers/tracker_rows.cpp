@@ -114,7 +114,4 @@ void TrackerRows::state_totals() {
   totals_.clear();
 }
 
-// Scripts also close a run in a `finally`, so this says as much as a trainer's closing line, and no more.
-void TrackerRows::note_clean_exit() { interpreter_.take_text("Training finished", std::nullopt); }
-
 }  // namespace trainsitter

@@ -36,7 +36,6 @@ class TrackerRows {
   void declare_axis(std::string_view name);
   // The tracker's steps are the job's own, and no count of calls.
   void trust_steps() { trusts_steps_ = true; }
-  void note_clean_exit();
 
  private:
   struct Roles {

@@ -144,7 +144,6 @@ void WandbReader::take_exit(std::string_view exit) {
   const auto status = static_cast<std::int32_t>(field_in(exit, exit_code).integer);
   run_.end = {{.status = status}, fmt::format("W&B recorded exit status {}", status)};
   if (constexpr int interrupted = 255; status == interrupted) run_.end->exit.status = 128 + SIGINT;
-  if (status == 0) rows_.note_clean_exit();
 }
 
 }  // namespace trainsitter
