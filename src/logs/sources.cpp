@@ -124,9 +124,8 @@ struct Walk {
     }
   }
 
-  // A run that is resumed gets a new folder, whose name holds the time, with a file of the same name.
   void take_wandb_file(Dated file) {
-    file.source.run_id = file.source.name.stem();
+    file.source.run_id = wandb_run_id_of(file.source.name);
     const auto earlier =
         std::ranges::find_if(found, [&](const Dated& one) { return one.source.run_id == file.source.run_id; });
     if (earlier == found.end()) return found.push_back(std::move(file));

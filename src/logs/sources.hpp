@@ -12,7 +12,7 @@ namespace trainsitter {
 struct Source {
   Path name;
   std::vector<Path> files;                                    // Oldest first.
-  std::string run_id;                                         // The tracker's.
+  std::string run_id;                                         // Tells a tracker's runs apart.
   std::function<std::unique_ptr<MlflowStore>()> open_mlflow;  // In place of files.
 };
 

@@ -101,14 +101,7 @@ std::optional<Error> SourceAnalysis::binary_trouble() const {
 }
 
 Result<bool> SourceAnalysis::poll(const ReadObserver& observer) {
-  auto read = mlflow_ ? mlflow_->poll(observer) : poll_files(observer);
-  // Scripts also close a run as they die, so this says as much as a trainer's closing line, and no more.
-  if (read.value_or(false) && !expects_exit_ && tracker_run() != nullptr && tracker_run()->ended_well())
-    judge_.on_text("Training finished", std::nullopt);
-  return read;
-}
-
-Result<bool> SourceAnalysis::poll_files(const ReadObserver& observer) {
+  if (mlflow_) return mlflow_->poll(observer);
   bool any = false;
   for (FileFollower& file : files_) {
     bool goes_on = true;
@@ -124,10 +117,17 @@ Result<bool> SourceAnalysis::poll_files(const ReadObserver& observer) {
   return any;
 }
 
+// Scripts also close a run as they die, so this says as much as a trainer's closing line, and no more.
+void SourceAnalysis::note_clean_end() {
+  const bool ended_well = !expects_exit_ && tracker_run() != nullptr && tracker_run()->ended_well();
+  if (!std::exchange(has_ended_well_, ended_well) && ended_well) judge_.on_text("Training finished", std::nullopt);
+}
+
 void SourceAnalysis::settle() {
   if (mlflow_) mlflow_->settle();
   for (FileFollower& file : files_) file.settle();
   interpreter_.settle();
+  note_clean_end();
   judge_.set_write_delay(write_delay());
 }
 
@@ -136,6 +136,7 @@ void SourceAnalysis::finish() {
   if (mlflow_) mlflow_->settle();
   for (FileFollower& file : files_) file.finish();
   interpreter_.finish();
+  note_clean_end();
   judge_.finish();
 }
 
@@ -204,7 +205,7 @@ Verdict SourceAnalysis::verdict() const {
         "Only the last step was shown. Some progress bars, such as Lightning's, need a terminal; without one, use "
         "--probe, or --metrics with the job's log folder.");
   }
-  if (mlflow_ && mlflow_->run().ended_well() && !expects_exit_ && judge_.has_readings() && !verdict.progress.finished) {
+  if (mlflow_ && has_ended_well_ && judge_.has_readings() && !verdict.progress.finished) {
     verdict.remarks.emplace_back(
         "MLflow recorded the run as FINISHED, short of its total. It also does so when a script "
         "dies outside `with mlflow.start_run()`.");

@@ -76,7 +76,7 @@ class SourceAnalysis {
   const Interpreter& interpreter() const { return interpreter_; }
 
  private:
-  Result<bool> poll_files(const ReadObserver& observer);
+  void note_clean_end();
 
   Path name_;
   SourceJudge judge_;
@@ -87,6 +87,7 @@ class SourceAnalysis {
   std::optional<MlflowFollower> mlflow_;
   bool goes_on_ = false;
   bool expects_exit_ = false;
+  bool has_ended_well_ = false;
 };
 
 using SourceListener = std::function<void(SourceAnalysis&)>;

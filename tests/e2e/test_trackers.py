@@ -3,6 +3,7 @@
 import csv
 import io
 import sqlite3
+from textwrap import dedent
 
 import pytest
 from harness import kinds, wait_for
@@ -11,6 +12,11 @@ WANDB = """
 import wandb
 def start(**options):
     return wandb.init(settings=wandb.Settings(x_transaction_log_flush_interval=0.1, x_disable_stats=True), **options)
+"""
+# Creating the database would wait for the disk hundreds of times.
+MLFLOW = """
+import contextlib, mlflow, sqlalchemy
+sqlalchemy.event.listen(sqlalchemy.Engine, "connect", lambda database, _: database.execute("PRAGMA synchronous=OFF"))
 """
 STORES = {"folder": "mlruns", "database": "mlflow.db"}
 
@@ -60,7 +66,7 @@ with start(config={"max_steps": 500}) as run:
     assert list(rows[0]) == ["step", "time", "train/loss", "val/loss"]
     assert [float(row["train/loss"]) for row in rows] == [1000 / step for step in range(10, 501, 10)]
     assert [row["step"] for row in rows if row["val/loss"]] == ["250", "500"]
-    assert b"train/loss" in work.call("report", "wandb", "-o", "-").stdout
+    assert b"500 of 500" in work.call("report", "wandb", "-o", "-").stdout
     assert b"not the job's" in work.call("check", "wandb/debug.log").stderr
 
 
@@ -103,7 +109,6 @@ with start() as run:
 
 def test_mlflow_runs_are_told_apart(work, store):
     source = """
-    import contextlib, mlflow
     def train(name, losses, fails=False):
         with contextlib.suppress(KeyError), mlflow.start_run(run_name=name) as run:
             mlflow.log_param("max_steps", 30)
@@ -122,7 +127,7 @@ def test_mlflow_runs_are_told_apart(work, store):
     train("in a deleted experiment", [6.0] * 6)
     mlflow.delete_experiment(gone.experiment_id)
     """
-    assert run(work, source) == 0
+    assert run(work, MLFLOW + dedent(source)) == 0
     for path in {".", "mlruns", store}:
         verdict = work.check(path)
         assert (verdict["progress"]["step"], verdict["progress"]["total_steps"]) == (4, 30)
@@ -136,13 +141,13 @@ def test_mlflow_runs_are_told_apart(work, store):
 
 def test_run_takes_its_metrics_from_mlflow(work, store):
     source = """
-    import mlflow
     with mlflow.start_run():
         for step in range(1, 200):
             mlflow.log_metric("loss", 2.0 if step < 20 else float("nan"), step=step)
             time.sleep(0.002 if step < 20 else 0.2)
     """
-    done = work.call("run", "--name", "job", "--metrics", store, "--stop-on", "non_finite", "--", *work.script(source))
+    job = work.script(MLFLOW + dedent(source))
+    done = work.call("run", "--name", "job", "--metrics", store, "--stop-on", "non_finite", "--", *job)
     verdict = work.check("runs/job_1")
     assert done.returncode != 0
     assert "non_finite" in kinds(verdict)

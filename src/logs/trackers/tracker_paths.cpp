@@ -10,6 +10,11 @@ namespace trainsitter {
 
 bool is_wandb_file_name(const Path& path) { return path.native().ends_with(".wandb"); }
 
+std::string wandb_run_id_of(const Path& file) {
+  const Path folder = file.parent_path();
+  return folder.filename().native().contains("run-") ? folder.parent_path() / file.stem() : file;
+}
+
 std::string wandb_start_in_name(const Path& file) {
   const std::string folder = file.parent_path().filename();
   return {std::ranges::find_if(folder, is_digit), folder.end()};
@@ -32,7 +37,8 @@ bool is_database(const Path& path) {
   // Opening a named pipe would wake its writer.
   const auto status = file_status(path);
   if (!status || !S_ISREG(status->st_mode)) return false;
-  if (status->st_size == 0) return is_mlflow_database_name(path);
+  // A new one is empty, and closing a descriptor of our own would drop the locks that SQLite holds for us.
+  if (is_mlflow_database_name(path)) return true;
   const auto fd = open_file(path, O_RDONLY | O_NONBLOCK);
   std::array<char, Sqlite::magic.size()> start;
   return fd && read_at(fd->get(), start, 0).value_or("") == Sqlite::magic;
