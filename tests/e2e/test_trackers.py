@@ -66,7 +66,7 @@ with start(config={"max_steps": 500}) as run:
     assert list(rows[0]) == ["step", "time", "train/loss", "val/loss"]
     assert [float(row["train/loss"]) for row in rows] == [1000 / step for step in range(10, 501, 10)]
     assert [row["step"] for row in rows if row["val/loss"]] == ["250", "500"]
-    assert b"500 of 500" in work.call("report", "wandb", "-o", "-").stdout
+    assert b"100% of 500" in work.call("report", "wandb", "-o", "-").stdout
     assert b"not the job's" in work.call("check", "wandb/debug.log").stderr
 
 
