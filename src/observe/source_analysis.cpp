@@ -64,7 +64,8 @@ void SourceAnalysis::follow(std::span<const Path> files) {
 void SourceAnalysis::follow(const Source& source) {
   const bool is_new_run = std::exchange(run_id_, source.run_id) != source.run_id;
   if (!run_id_.empty()) name_ = source.name;
-  if (source.open_mlflow && is_new_run) mlflow_.emplace(source.open_mlflow(), interpreter_);
+  if (source.open_mlflow && is_new_run && mlflow_) mlflow_->continue_in(source.open_mlflow());
+  if (source.open_mlflow && !mlflow_) mlflow_.emplace(source.open_mlflow(), interpreter_);
   follow(source.files);
 }
 

@@ -4,7 +4,7 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace trainsitter;
   // Random bytes never pass a checksum, so they are also written as whole records, near the end of a block.
-  std::vector<std::string> records{std::string(WandbRecords::block_bytes - 100, '\0')};
+  std::vector<std::string> records{proto_field(999, std::string(WandbRecords::block_bytes - 100, '\0'))};
   for (const std::string_view record : split(as_bytes(data, size), '\xFE')) records.emplace_back(record);
   const std::string file = wandb_file(records).append(as_bytes(data, size));
   read_whole_and_in_two(file);

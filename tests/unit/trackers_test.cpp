@@ -203,10 +203,32 @@ TEST_F(TrackerFolder, ARestartCarriesOnInANewRun) {
   folder_.write("run-1-a/run-a.wandb", wandb_run("a", new_year, 5, {exit_record(1)}));
   poll();
   logs_->begin_attempt(now_);
-  folder_.write("run-2-b/run-b.wandb", wandb_file({run_record("b", new_year + 9), history(5, "loss=0.25")}));
-  EXPECT_EQ(poll().loss_points, 6);
+  folder_.write("run-2-b/run-b.wandb", wandb_file({run_record("b", new_year + 9), history(0, "loss=0.25")}));
+  EXPECT_EQ(poll().position->index, 5);
   EXPECT_EQ(poll().loss, 0.25);
   EXPECT_EQ(logs_->failure(), std::nullopt);
+}
+
+TEST_F(TrackerFolder, ARestartCarriesOnInANewMlflowRun) {
+  launch();
+  write_mlflow_run("a", 4);
+  folder_.write("a/metrics/loss", "1767225601000 3.0 0\n1767225602000 2.0 0\n");
+  poll();
+  EXPECT_NE(logs_->failure(), std::nullopt);
+  logs_->begin_attempt(now_);
+  write_mlflow_run("b", 1, new_year + 9);
+  folder_.write("b/metrics/loss", "1767225611000 1.0 0\n");
+  EXPECT_EQ(poll().position->index, 2);
+  EXPECT_EQ(logs_->failure(), std::nullopt);
+}
+
+TEST_F(TrackerFolder, StepsThatTheJobGaveAreNotCountedOn) {
+  for (const std::int64_t began : {new_year, new_year + 50}) {
+    folder_.write(fmt::format("run-{}-a/run-a.wandb", began),
+                  wandb_file({run_record("a", began), history(0, "loss=2", began), history(10, "loss=1", began)}));
+  }
+  EXPECT_EQ(check().progress.position->index, 10);
+  EXPECT_EQ(check().progress.rewinds, 1);
 }
 
 TEST_F(TrackerFolder, OnlyWandbsDebugLogIsPassedOver) {

@@ -6,6 +6,13 @@
 
 namespace trainsitter {
 
+void MlflowFollower::continue_in(std::unique_ptr<MlflowStore> store) {
+  settle();
+  store_ = std::move(store);
+  run_ = {};
+  has_points_ = false;
+}
+
 void MlflowFollower::ignore_content_before(Time time) {
   ignored_before_ = time;
   if (const auto state = store_->state(); state && state->started < time) store_->skip_present_points();

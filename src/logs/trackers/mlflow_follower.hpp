@@ -16,6 +16,8 @@ class MlflowFollower {
   MlflowFollower(std::unique_ptr<MlflowStore> store, Interpreter& interpreter)
       : store_{std::move(store)}, rows_{interpreter} {}
 
+  // The job was restarted, and logs to that run from now on.
+  void continue_in(std::unique_ptr<MlflowStore> store);
   // Skips what an earlier job logged.
   void ignore_content_before(Time time);
   // Returns whether there was anything new.

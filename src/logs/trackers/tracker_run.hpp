@@ -24,13 +24,11 @@ struct TrackerRun {
   bool ended_well() const { return end && end->exit.status == 0; }
 };
 
-// W&B writes a new file each time that a run is resumed. This is what carries over from one to the next.
+// W&B writes a new file each time that a job is launched. This is what carries over from one to the next.
 struct WandbRun : TrackerRun {
-  bool reads_console = false;  // The readings are taken from what the job printed, and not from the history.
-  std::string id;
-  std::optional<Time> file_started;
+  bool reads_console = false;   // The readings are taken from what the job printed, and not from the history.
   std::int64_t first_step = 0;  // Of the file that is being read, if its count begins at 0.
-  std::int64_t next_step = 0;
+  std::int64_t next_step = 0;   // 0 if the steps are not a count of calls.
 };
 
 }  // namespace trainsitter

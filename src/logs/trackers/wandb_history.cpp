@@ -47,7 +47,7 @@ class HistoryDecoder {
 
   // Older versions keep a dictionary whole, as Python's JSON, whose bare NaN no parser accepts.
   void take_object(const std::string& name, std::string_view json) {
-    if (json.size() > 1 << 18) return;
+    if (name.empty() || json.size() > 1 << 18) return;
     static const RE2 not_finite{R"((": ?)(NaN|-?Infinity))"};
     std::string text{json};
     RE2::GlobalReplace(&text, not_finite, R"(\1"\2")");
@@ -61,7 +61,7 @@ class HistoryDecoder {
       const auto& text = value.get_ref<const std::string&>();
       if (is_one_of(text, {"NaN", "Infinity", "-Infinity"})) add(name, *parse_real(text));
     } else if (value.is_object() && !value.contains("_type") && name.size() < SeriesTable::max_name_length) {
-      for (const auto& [key, inner] : value.items()) flatten(nested(name.empty() ? "_" : name, key), inner);
+      for (const auto& [key, inner] : value.items()) flatten(nested(name, key), inner);
     }
   }
 

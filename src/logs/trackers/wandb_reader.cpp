@@ -14,7 +14,7 @@ namespace {
 // Field numbers, from wandb_internal.proto.
 constexpr unsigned record_history = 2, record_output = 4, record_config = 5, record_stats = 7, record_metric = 12,
                    record_raw_output = 13, record_run = 17, record_exit = 18, record_logger_output = 27;
-constexpr unsigned run_id = 1, run_config = 4, run_start_time = 17;
+constexpr unsigned run_config = 4, run_start_time = 17;
 constexpr unsigned config_update = 1, config_key = 1, config_value_json = 16;
 constexpr unsigned output_stream = 1, output_time = 2, output_text = 3, logger_output_line = 1;
 constexpr unsigned stats_time = 2, metric_axis = 4, exit_code = 1, exit_not_complete = 3;
@@ -88,10 +88,8 @@ void WandbReader::take_run(std::string_view run) {
   // The record comes again when the run is renamed or tagged.
   if (!started || step_offset_) return;
   run_.end.reset();
-  const std::string_view id = field_in(run, run_id).bytes;
-  if (started != run_.file_started) run_.first_step = id == run_.id ? run_.next_step : 0;
-  run_.id = id;
-  run_.started = run_.file_started = started;
+  // The same start is the same file, copied over again.
+  if (std::exchange(run_.started, started) != started) run_.first_step = run_.next_step;
 }
 
 void WandbReader::take_config(std::string_view config) {
@@ -105,15 +103,17 @@ void WandbReader::take_history(std::string_view history) {
   TrackerRow row = decode_wandb_history(history);
   if (row.time > 0) run_.last_active = std::max(run_.last_active.value_or(Time{}), time_at(row.time));
   if (run_.reads_console) return;
-  if (row.step < 0 || row.step > std::int64_t{1} << 50) row.step.reset();
+  constexpr std::int64_t most_steps = std::int64_t{1} << 50;
+  if (row.step < 0 || row.step > most_steps) row.step.reset();
   if (row.step) {
     // A count of calls leaves no gaps.
-    if (last_step_ && *row.step > *last_step_ + 1) rows_.trust_steps();
+    has_gaps_ |= last_step_ && *row.step > *last_step_ + 1;
+    if (has_gaps_) rows_.trust_steps();
     last_step_ = row.step;
-    // Offline, a resumed run has no server to ask how far it had counted.
+    // It starts again with each launch, unless a server tells it how far it had got.
     if (!step_offset_) step_offset_ = row.step == 0 ? run_.first_step : 0;
     *row.step += *step_offset_;
-    run_.next_step = *row.step + 1;
+    run_.next_step = has_gaps_ ? 0 : std::min(*row.step + 1, most_steps);
   }
   rows_.take(row);
 }

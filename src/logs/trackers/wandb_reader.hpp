@@ -37,6 +37,7 @@ class WandbReader {
   TrackerRows rows_;
   std::optional<std::int64_t> step_offset_;
   std::optional<std::int64_t> last_step_;
+  bool has_gaps_ = false;
 
   // One for stderr and one for stdout. The readers are used when the readings come from the console.
   std::array<LineSplitter, 2> splitters_;
