@@ -52,7 +52,7 @@ bool is_mlflow_artifact_folder(const Path& path) {
 
 std::optional<Path> mlflow_run_of_metric(const Path& path) {
   for (Path folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
-    const Path run = folder.has_parent_path() ? folder.parent_path() : ".";
+    Path run = folder.has_parent_path() ? folder.parent_path() : ".";
     if (folder.filename() == "metrics" && look_at_mlflow_run(run)) return run;
   }
   return std::nullopt;

@@ -82,7 +82,8 @@ TrackerRows::Roles TrackerRows::roles_of(const std::vector<NamedValue>& values) 
     roles.step_is_global = !is_named || fit >= global_step_fit;
   }
   constexpr std::size_t most_bytes = std::size_t{1} << 20;
-  if ((roles_bytes_ += key_.size() + sizeof roles) > most_bytes) {
+  roles_bytes_ += key_.size() + sizeof roles;
+  if (roles_bytes_ > most_bytes) {
     roles_.clear();
     roles_bytes_ = 0;
   }
