@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bottlenecks, checkpoints, gpus, nodes, reading, recovery, supervision, traces, views
+from bench import bottlenecks, checkpoints, exporting, gpus, nodes, reading, recovery, supervision, traces, views
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "text": reading.text,
     "events": reading.events,
     "names": reading.many_names,
+    "export": exporting.memory,
     "verify": checkpoints.verify,
     "many": checkpoints.many,
     "restarts": recovery.restarts,

@@ -4,10 +4,10 @@
 
 #include <sstream>
 
+#include "base/utf8_converter.hpp"
 #include "cli/options.hpp"
 #include "host/environment.hpp"
 #include "judge/failure/signature_file.hpp"
-#include "logs/utf16.hpp"
 
 namespace trainsitter {
 namespace {
@@ -91,8 +91,8 @@ Result<> add_variables(GatheredValues& gathered) {
 }  // namespace
 
 Result<SettingValues> parse_settings_file(std::string_view text, const Path& path) {
-  auto utf16 = Utf16Decoder::for_start(text);
-  const std::string document{utf16 ? utf16->decode(text) : text};
+  auto utf16 = Utf8Converter::for_marked(text);
+  const std::string document = utf16 ? utf16->convert(text) : std::string{text};
   toml::table table;
   try {
     table = toml::parse(document);

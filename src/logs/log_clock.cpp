@@ -10,8 +10,8 @@ void LogClock::take(const TimeSlot& stamp, double value) {
   } else if (value > 1e12 && value < 4e12) {
     current_ = value / 1000;
   }
-  current_place_ = stamp;
-  if (!std::isnan(current_) && stamp.kind == progress_place_.kind && stamp.opens_record == progress_place_.opens_record)
+  current_place_ = place_of(stamp);
+  if (!std::isnan(current_) && current_place_ == progress_place_)
     latest_ = current_;
 }
 
@@ -43,15 +43,16 @@ Time LogClock::from_time_of_day(double seconds) {
 
 void LogClock::mark_progress() {
   at_progress_ = latest_ = current_;
-  progress_place_ = std::isnan(current_) ? TimeSlot{} : current_place_;
+  progress_place_ = std::isnan(current_) ? 0 : current_place_;
 }
 
 LogEnd LogClock::end() const {
   if (std::isnan(at_progress_)) return {};
-  const bool dated = progress_place_.kind != ValueKind::clock;
+  const auto kind = static_cast<ValueKind>(progress_place_ / 2);
+  const bool dated = kind != ValueKind::clock;
   return {.since_progress = Seconds{std::max(0.0, latest_ - at_progress_)},
           .last_stamp = dated ? std::optional{time_at(latest_)} : std::nullopt,
-          .zone_known = progress_place_.kind != ValueKind::stamp};
+          .zone_known = kind != ValueKind::stamp};
 }
 
 }  // namespace trainsitter

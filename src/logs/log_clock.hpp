@@ -41,8 +41,9 @@ class LogClock {
   std::optional<double> last_time_of_day_;
 
   // A date inside a message is not the time of its line, so only stamps placed like those of the readings count.
-  TimeSlot current_place_;
-  TimeSlot progress_place_;
+  static int place_of(const TimeSlot& stamp) { return 2 * static_cast<int>(stamp.kind) + (stamp.opens_record ? 1 : 0); }
+  int current_place_ = 0;
+  int progress_place_ = 0;
   // Seconds, or NaN. Copying an optional that has just been set stalls the processor, and this is done for each line.
   double current_ = NAN;
   double at_progress_ = NAN;

@@ -107,6 +107,13 @@ void take_word_after(TokenCursor& tokens, OutlineField& field, bool on_bar) {
 std::string_view take_number_suffix(TokenCursor& tokens, OutlineField& field, bool on_bar) {
   std::string_view left_over;
   const bool follows_equals = tokens.previous().is_mark("=");
+  // Of "101-200batch" the end counts.
+  if (tokens.ahead(1).is_mark("-") && tokens.ahead(2).kind == ValueKind::integer && tokens.ahead(3).is_glued() &&
+      tokens.ahead(3).text == "batch") {
+    field = {.name = "batch", .slot = tokens.ahead(2).slot, .kind = ValueKind::integer};
+    tokens.advance(3);
+    return left_over;
+  }
   take_total(tokens, field);
   // In "(* 2 = 0.5 loss)" the word after a result is only its unit.
   const bool is_result = field.name.empty() && follows_equals && tokens.ahead(2).is_mark(")");

@@ -21,7 +21,10 @@ class ShapeReader {
     Shape* const next = last_ != nullptr ? last_->next : nullptr;
     return next != nullptr && !next->may_open_with_label && next->example.read(line, lexed_.values);
   }
-  void take_expected(std::string_view line) { take_shape(*last_->next, line, std::nullopt); }
+  void take_expected(std::string_view line) {
+    static constexpr std::optional<int> no_rank;
+    take_shape(*last_->next, line, no_rank);
+  }
 
   // Give out a block of lines that may be whole, or is.
   void settle() { blocks_.settle(); }

@@ -1,6 +1,15 @@
 #include "model/series.hpp"
 
+#include <fmt/format.h>
+
+#include <cmath>
+
 namespace trainsitter {
+
+double as_written(double value) {
+  const bool is_float = std::abs(value) < 1e38 && static_cast<float>(value) == value;
+  return is_float ? *parse_real(fmt::format("{}", static_cast<float>(value))) : value;
+}
 
 std::optional<SeriesId> SeriesTable::intern(std::string_view name) {
   if (series_.size() >= max_series && !ids_.contains(name.substr(0, max_name_length))) return std::nullopt;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,12 @@ struct SeriesSummary {
   double first = 0;
   double last = 0;
 };
+
+// Receives a row for each index that any series has, with a value or none for each. The time may be NaN.
+using RowListener = std::function<void(std::int64_t index, double time, std::span<const std::optional<double>> values)>;
+
+// Event files hold floats, and one that was written as 2.3456 should not read as 2.345599889755249.
+double as_written(double value);
 
 // Names the series of one source and sums each up. The points themselves stream past and are not kept.
 class SeriesTable {

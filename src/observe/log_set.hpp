@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -15,6 +16,7 @@ class LogSet {
   // `on_source` is told of each source before any of it is read.
   LogSet(Path path, AnalysisOptions options, SourceListener on_source = {});
 
+  // For a job that we launched then.
   void ignore_content_before(Time time);
   // Reads logs that are complete. A path that is missing or binary is an error.
   Result<> read_all(const ReadObserver& observer);
@@ -41,6 +43,11 @@ class LogSet {
 
  private:
   void discover();
+  SourceAnalysis& add_source(const Path& name);
+  void add_console_of(const SourceAnalysis& source);
+  bool is_superseded(const SourceAnalysis& source) const;
+  bool is_another_run(const SourceAnalysis& source) const;
+  bool is_due(const SourceAnalysis& source, Time now);
   bool continues_lead(const Source& source) const;
   Result<> read(const ReadObserver& observer, bool complete);
   void elect();
@@ -53,7 +60,12 @@ class LogSet {
   SourceAnalysis* lead_ = nullptr;
   std::vector<Path> files_;
   std::vector<Path> former_names_;  // Of a source that went on under another.
+  std::vector<std::string> former_runs_;
+  std::map<const SourceAnalysis*, SourceAnalysis*> consoles_;  // Of the W&B runs whose history lacks a loss.
+  std::map<const SourceAnalysis*, Time> next_polls_;
+  std::optional<Error> discovery_trouble_;
   bool awaits_sequel_ = false;
+  bool expects_exit_ = false;
   bool too_many_ = false;
   std::uint64_t bytes_read_live_ = 0;
   std::optional<Time> live_since_;

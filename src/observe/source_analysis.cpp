@@ -4,7 +4,6 @@
 #include <ctime>
 
 #include "base/contains.hpp"
-#include "model/whole_series.hpp"
 
 namespace trainsitter {
 namespace {
@@ -57,7 +56,22 @@ std::string hint_for_no_loss(const ReadOptions& options, const std::vector<Serie
 
 void SourceAnalysis::follow(std::span<const Path> files) {
   for (const Path& file : files) {
-    if (!contains(files_, file, &FileFollower::path)) files_.emplace_back(file, interpreter_);
+    if (!contains(files_, file, &FileFollower::path)) files_.emplace_back(file, interpreter_, wandb_);
+  }
+}
+
+void SourceAnalysis::follow(const Source& source) {
+  const bool is_new_run = std::exchange(run_id_, source.run_id) != source.run_id;
+  if (!run_id_.empty()) name_ = source.name;
+  if (source.open_mlflow && is_new_run && mlflow_) mlflow_->continue_in(source.open_mlflow());
+  if (source.open_mlflow && !mlflow_) mlflow_.emplace(source.open_mlflow(), interpreter_);
+  follow(source.files);
+}
+
+void SourceAnalysis::follow_console_of(const SourceAnalysis& history) {
+  wandb_.reads_console = true;
+  for (const FileFollower& file : history.files_) {
+    if (file.format() == LogFormat::wandb) follow({&file.path(), 1});
   }
 }
 
@@ -69,10 +83,11 @@ void SourceAnalysis::move_to(const Path& file) {
 
 void SourceAnalysis::continue_in(const Source& source) {
   name_ = source.name;
-  follow(source.files);
+  follow(source);
 }
 
 void SourceAnalysis::ignore_content_before(Time time) {
+  if (mlflow_) mlflow_->ignore_content_before(time);
   for (FileFollower& file : files_) file.ignore_content_before(time);
 }
 
@@ -86,6 +101,7 @@ std::optional<Error> SourceAnalysis::binary_trouble() const {
 }
 
 Result<bool> SourceAnalysis::poll(const ReadObserver& observer) {
+  if (mlflow_) return mlflow_->poll(observer);
   bool any = false;
   for (FileFollower& file : files_) {
     bool goes_on = true;
@@ -101,16 +117,26 @@ Result<bool> SourceAnalysis::poll(const ReadObserver& observer) {
   return any;
 }
 
+// Scripts also close a run as they die, so this says as much as a trainer's closing line, and no more.
+void SourceAnalysis::note_clean_end() {
+  const bool ended_well = !expects_exit_ && tracker_run() != nullptr && tracker_run()->ended_well();
+  if (!std::exchange(has_ended_well_, ended_well) && ended_well) judge_.on_text("Training finished", std::nullopt);
+}
+
 void SourceAnalysis::settle() {
+  if (mlflow_) mlflow_->settle();
   for (FileFollower& file : files_) file.settle();
   interpreter_.settle();
+  note_clean_end();
   judge_.set_write_delay(write_delay());
 }
 
 void SourceAnalysis::finish() {
   goes_on_ = false;
+  if (mlflow_) mlflow_->settle();
   for (FileFollower& file : files_) file.finish();
   interpreter_.finish();
+  note_clean_end();
   judge_.finish();
 }
 
@@ -126,9 +152,25 @@ void SourceAnalysis::set_arrival(Time now) {
 }
 
 // PyTorch writes its event files every two minutes.
-Seconds SourceAnalysis::write_delay() const { return Seconds{holds_events() ? 150 : 0}; }
+Seconds SourceAnalysis::write_delay() const { return holds_events() ? Seconds{150} : wandb_.write_delay; }
+
+const TrackerRun* SourceAnalysis::tracker_run() const {
+  if (mlflow_) return &mlflow_->run();
+  return holds_wandb() || !run_id_.empty() ? &wandb_ : nullptr;
+}
+
+std::optional<Failure> SourceAnalysis::failure(const std::optional<JobExit>& exit, const SourceAnalysis& readings,
+                                               const std::optional<std::string>& gpu_fault) const {
+  auto by_text = judge_.failure(exit, readings.judge_, gpu_fault);
+  const TrackerRun* const run = tracker_run();
+  if (exit || run == nullptr || !run->end || run->ended_well()) return by_text;
+  auto failure = judge_.failure(run->end->exit, readings.judge_, gpu_fault);
+  if (failure && failure->evidence.starts_with("exit status")) failure->evidence = run->end->evidence;
+  return failure;
+}
 
 std::optional<Time> SourceAnalysis::modified() const {
+  if (mlflow_) return mlflow_->run().last_active;
   std::optional<Time> latest;
   for (const FileFollower& file : files_) latest = std::max(latest, file.modified());
   return latest;
@@ -162,6 +204,11 @@ Verdict SourceAnalysis::verdict() const {
     verdict.remarks.emplace_back(
         "Only the last step was shown. Some progress bars, such as Lightning's, need a terminal; without one, use "
         "--probe, or --metrics with the job's log folder.");
+  }
+  if (mlflow_ && has_ended_well_ && judge_.has_readings() && !verdict.progress.finished) {
+    verdict.remarks.emplace_back(
+        "MLflow recorded the run as FINISHED, short of its total. It also does so when a script "
+        "dies outside `with mlflow.start_run()`.");
   }
   if (judge_.book().dropped_some()) {
     verdict.remarks.push_back(fmt::format("Only {} findings of each kind are listed.", FindingBook::max_per_kind));
