@@ -4,21 +4,21 @@
 
 namespace trainsitter {
 
-std::optional<Seconds> Pace::add(const Reading& reading) {
+Seconds Pace::take(const Reading& reading) {
   const std::int64_t index = reading.position.index;
   if (reading.stated_step_time) stated_step_time_ = reading.stated_step_time;
   if (reading.rewound) last_.reset();
-  if (last_ && index <= last_->index) return std::nullopt;
+  if (last_ && index <= last_->index) return Seconds{-1};
 
   std::optional<Time> time = reading.time;
   if (!time && reading.stated_step_time && reading.position.is_step) {
     time = last_ ? last_->time + *reading.stated_step_time * static_cast<double>(index - last_->index) : Time{};
   }
-  if (!time || !(unix_seconds(*time) < 1e12 && unix_seconds(*time) > -1e12)) return std::nullopt;
+  if (!time || !(unix_seconds(*time) < 1e12 && unix_seconds(*time) > -1e12)) return Seconds{-1};
   const Seconds interval = last_ ? *time - last_->time : Seconds{-1};
   const std::int64_t steps = last_ ? index - last_->index : 0;
   last_.emplace(*time, index);
-  if (interval.count() < 0) return std::nullopt;
+  if (interval.count() < 0) return Seconds{-1};
 
   open_.duration += interval;
   open_.steps += steps;

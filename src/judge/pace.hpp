@@ -14,13 +14,19 @@ class Pace {
   explicit Pace(FindingBook& book) : slowdown_{book} {}
 
   // Returns the time since the reading before, where that is known.
-  std::optional<Seconds> add(const Reading& reading);
+  std::optional<Seconds> add(const Reading& reading) {
+    const Seconds interval = take(reading);
+    return interval.count() < 0 ? std::nullopt : std::optional{interval};
+  }
   // The next reading's time is on another clock, or after a break that says nothing of the pace.
   void skip_interval() { last_.reset(); }
 
   std::optional<Seconds> step_time() const;
 
  private:
+  // Negative for none. An optional that is returned through memory stalls the processor, for each line of a log.
+  Seconds take(const Reading& reading);
+
   struct Mark {
     Time time;
     std::int64_t index;

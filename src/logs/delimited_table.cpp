@@ -11,9 +11,6 @@ std::string_view unquoted(std::string_view cell) {
   if (cell.starts_with("=\"")) cell.remove_prefix(1);  // A spreadsheet's way to keep a number as text.
   if (cell.size() >= 2 && cell.front() == '"' && cell.back() == '"') cell = trim(cell.substr(1, cell.size() - 2));
   if (cell.starts_with('\'')) cell.remove_prefix(1);
-  constexpr std::string_view no_break_space = "\xC2\xA0";
-  while (cell.starts_with(no_break_space)) cell.remove_prefix(no_break_space.size());
-  while (cell.ends_with(no_break_space)) cell.remove_suffix(no_break_space.size());
   return cell;
 }
 

@@ -274,8 +274,8 @@ void Interpreter::take_skipped_step(Layout& layout, std::span<const double> valu
 
 bool Interpreter::take_null_loss(const Layout& layout) {
   Candidate* const leader = election_.leader();
-  if (leader == nullptr || !layout.names_a_step() || layout.validation ||
-      layout.validation_loss != no_slot || !contains(layout.nulls, leader->choice.field))
+  if (leader == nullptr || !layout.names_a_step() || layout.validation || layout.validation_loss != no_slot ||
+      !contains(layout.nulls, leader->choice.field))
     return false;
   const std::vector<Counters> steps = leader->null_losses.take(sample_.counters, leader->readings());
   const double nan = std::numeric_limits<double>::quiet_NaN();

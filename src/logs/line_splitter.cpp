@@ -10,10 +10,13 @@ namespace trainsitter {
 namespace {
 
 constexpr char escape = '\x1b';
+constexpr std::string_view no_break_space = "\xC2\xA0";
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 // Written once for a single byte and for sixteen at a time.
-auto needs_cleaning(auto byte) { return ((byte < 0x20) & (byte != '\n') & (byte != '\t')) | (byte == 0xEF); }
+auto needs_cleaning(auto byte) {
+  return ((byte < 0x20) & (byte != '\n') & (byte != '\t')) | (byte == 0xEF) | (byte == 0xC2);
+}
 auto ends_line(auto byte) { return (byte == '\n') | (byte == '\r') | (byte == '\b'); }
 
 std::optional<char> ascii_twin(std::string_view text) {
@@ -33,7 +36,7 @@ std::size_t escape_sequence_length(std::string_view text) {
 }
 
 // Removes colour codes, cursor movements, byte-order marks and other control bytes, except tabs. Full-width signs and
-// digits become their ASCII twins.
+// digits, and no-break spaces, become their ASCII twins.
 void strip_terminal_codes(std::string_view line, std::string& plain) {
   plain.clear();
   while (!line.empty()) {
@@ -45,11 +48,14 @@ void strip_terminal_codes(std::string_view line, std::string& plain) {
       line.remove_prefix(escape_sequence_length(line));
     } else if (line.starts_with(byte_order_mark)) {
       line.remove_prefix(byte_order_mark.size());
+    } else if (line.starts_with(no_break_space)) {
+      plain += ' ';
+      line.remove_prefix(no_break_space.size());
     } else if (const auto narrow = ascii_twin(line)) {
       plain += *narrow;
       line.remove_prefix(3);
     } else {
-      if (line[0] == byte_order_mark[0]) plain += line[0];
+      if (static_cast<unsigned char>(line[0]) >= 0x80) plain += line[0];
       line.remove_prefix(1);
     }
   }

@@ -11,8 +11,7 @@ void LogClock::take(const TimeSlot& stamp, double value) {
     current_ = value / 1000;
   }
   current_place_ = place_of(stamp);
-  if (!std::isnan(current_) && current_place_ == progress_place_)
-    latest_ = current_;
+  if (!std::isnan(current_) && current_place_ == progress_place_) latest_ = current_;
 }
 
 std::optional<Time> LogClock::read_start_of(std::string_view line) {

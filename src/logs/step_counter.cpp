@@ -60,9 +60,11 @@ void StepCounter::advance(const Counters& now, Move move, const DeclaredTotals& 
     if (!first_epoch_ || *now.epoch < *first_epoch_) first_epoch_ = now.epoch;
     fractional_epochs_ |= *now.epoch != std::floor(*now.epoch);
   }
-  position = {.total_steps = totals.steps_by_user ? totals.steps_by_user : totals.steps,
-              .epoch = now.epoch,
-              .total_epochs = now.total_epochs ? now.total_epochs : totals.epochs};
+  position.is_step = false;
+  position.remaining.reset();
+  position.total_steps = totals.steps_by_user ? totals.steps_by_user : totals.steps;
+  position.epoch = now.epoch;
+  position.total_epochs = now.total_epochs ? now.total_epochs : totals.epochs;
   if (now.count) {
     advance_count(now, move);
     place_by_count(now, totals, position);

@@ -41,7 +41,11 @@ Move Track::take(const Sample& sample, const DeclaredTotals& totals) {
   release_bar();
   counter_.advance(sample.counters, move, totals, reading_.position);
   reading_.rewound = move == Move::back;
-  reading_.time = time_of(sample, move);
+  if (sample.time && has_stamps_ == true) {
+    reading_.time.emplace(*sample.time);
+  } else {
+    reading_.time = time_of(sample, move);
+  }
   reading_.from_bar = bar_held_ = sample.bar;
   leading_rank_ = sample.rank;
   last_wording_ = sample.wording;
@@ -112,7 +116,7 @@ void Track::fill(const Sample& sample) {
   if (bar_held_ || !sample.own_count) last_values_ = sample.values;
 }
 
-[[gnu::always_inline]] inline std::optional<Time> Track::time_of(const Sample& sample, Move move) {
+std::optional<Time> Track::time_of(const Sample& sample, Move move) {
   if (!has_stamps_) has_stamps_ = sample.time.has_value();
   if (sample.time && (*has_stamps_ || !sample.elapsed)) return sample.time;
   if (!sample.elapsed || *has_stamps_) return std::nullopt;

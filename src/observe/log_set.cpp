@@ -25,6 +25,16 @@ bool differ_only_in_numbers(const Path& one, const Path& other) {
   return one != other && blanked(one) == blanked(other);
 }
 
+// The job's output may say what its table of readings cannot.
+void add_text_findings(Verdict& verdict, const SourceAnalysis& source) {
+  std::vector<Finding> findings = source.judge().book().all();
+  std::erase_if(findings, [&](const Finding& finding) {
+    return !finding.from_text || !source.judge().has_readings() ||
+           contains(verdict.findings, finding.kind, &Finding::kind);
+  });
+  add_findings(verdict, std::move(findings));
+}
+
 bool is_sequel(const SourceAnalysis& later, const SourceAnalysis& earlier) {
   const auto reached = [](const SourceAnalysis& source) {
     return source.judge().position().value_or(Position{}).index;
@@ -296,6 +306,9 @@ Verdict LogSet::verdict() const {
     if (source.get() != lead_ && !is_another_run(*source) && (source->judge().has_readings() || source->holds_text())) {
       verdict.sources.push_back(printable(source->name().native()));
     }
+    if (source.get() != lead_ && !is_another_run(*source) &&
+        modified_or_now(*source) > modified_or_now(lead()) - same_run_within)
+      add_text_findings(verdict, *source);
     const auto binary = source->binary_trouble();
     if (binary && is_folder(path_) && !lead().judge().has_readings())
       verdict.remarks.push_back("Skipped: " + printable(binary->message));

@@ -196,7 +196,8 @@ Verdict SourceAnalysis::verdict() const {
                   .sources = {printable(name_.native())},
                   .series = interpreter_.series().all(),
                   .remarks = interpreter_.remarks()};
-  std::erase_if(verdict.series, [](const SeriesSummary& series) { return series.points == 0; });
+  std::erase_if(verdict.series,
+                [&](const SeriesSummary& series) { return series.points == 0 || is_mere_count(series.name); });
   if (holds_events()) round_as_written(verdict);
   if (verdict.progress.loss_points == 0)
     verdict.remarks.push_back(hint_for_no_loss(interpreter_.options(), verdict.series, goes_on_));

@@ -66,6 +66,8 @@ class SourceAnalysis {
   bool has_ended() const { return !files_.empty() && files_.back().has_ended(); }
   std::optional<Error> binary_trouble() const;
   Seconds write_delay() const;
+  // The steps stand in as a series until a loss is read.
+  bool is_mere_count(std::string_view series) const { return series == "step" && judge_.loss_points() > 0; }
   Verdict verdict() const;
 
   const Path& name() const { return name_; }

@@ -57,7 +57,7 @@ Result<ExportedSeries> read_job_series(const Path& path, bool is_run, const Anal
   series.holds_floats = lead.holds_events();
   const std::vector<std::size_t>& places = places_of[&lead];
   for (SeriesId id = 0; id < places.size(); ++id) {
-    if (spool.is_empty(places[id])) continue;
+    if (spool.is_empty(places[id]) || lead.is_mere_count(lead.interpreter().series().name(id))) continue;
     series.names.push_back(lead.interpreter().series().name(id));
     series.places.push_back(places[id]);
   }

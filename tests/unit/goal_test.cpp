@@ -78,12 +78,13 @@ TEST(Goal, TheBatchesOfAnEvaluationAreOnePoint) {
 }
 
 TEST(Goal, TheBestIsNotTheLuckiestBatch) {
-  const Progress noisy =
-      judge_log(log_of([](int, double noise) { return fmt::format("loss {} reward {}", 2 + noise / 4, 2 + noise / 4); }))
-          .progress;
+  const Progress noisy = judge_log(log_of([](int, double noise) {
+                           return fmt::format("loss {} reward {}", 2 + noise / 4, 2 + noise / 4);
+                         })).progress;
   EXPECT_NEAR(noisy.best_loss.value_or(0), 1.9, 0.1);
   EXPECT_NEAR(noisy.goal.value_or(Goal{}).best.value_or(0), 2.1, 0.1);
-  const Progress smooth = judge_log(log_of([](int step, double) { return fmt::format("loss {}", falling(step)); })).progress;
+  const Progress smooth =
+      judge_log(log_of([](int step, double) { return fmt::format("loss {}", falling(step)); })).progress;
   EXPECT_EQ(smooth.best_loss, smooth.loss);
 }
 
@@ -107,15 +108,19 @@ TEST(NotLearning, IsToldFromASlowStart) {
        [](int, double noise) { return fmt::format("loss {} grad_norm 0.0", 3 + noise / 10); }},
       {"a gradient that is not measured", "",
        [](int step, double noise) { return fmt::format("loss {} grad_norm 0.0", falling(step) + noise / 50); }},
-      {"chance among ten", "not_learning", [](int, double noise) { return fmt::format("loss {}", 2.3026 + noise / 200); }},
+      {"chance among ten", "not_learning",
+       [](int, double noise) { return fmt::format("loss {}", 2.3026 + noise / 200); }},
       {"chance among a vocabulary", "not_learning",
        [](int, double noise) { return fmt::format("loss {}", 10.8 + noise / 100); }},
       {"a warm-up at chance", "",
-       [](int step, double noise) { return fmt::format("loss {}", 0.6931 - std::max(0, step - 100) / 1e3 + noise / 999); }},
+       [](int step, double noise) {
+         return fmt::format("loss {}", 0.6931 - std::max(0, step - 100) / 1e3 + noise / 999);
+       }},
       {"it has learnt its way to ln 2", "",
        [](int step, double noise) { return fmt::format("loss {}", 0.6931 + 4 * std::exp(-step / 9.0) + noise / 999); }},
       {"level at another value", "", [](int, double noise) { return fmt::format("loss {}", 1.85 + noise / 100); }},
-      {"no boxes", "not_learning", [](int step, double) { return fmt::format("loss {} loss_bbox 0.0", falling(step)); }},
+      {"no boxes", "not_learning",
+       [](int step, double) { return fmt::format("loss {} loss_bbox 0.0", falling(step)); }},
       {"a part that is off", "", [](int step, double) { return fmt::format("loss {} aux_loss 0.0", falling(step)); }},
       {"a margin loss", "",
        [](int step, double noise) { return fmt::format("loss {}", step == 5 || (step > 9 && noise > 1) ? 0.0 : 0.4); }},
@@ -148,7 +153,9 @@ TEST(RewardCollapse, IsToldFromNoise) {
       {"DPO's rejected answers", "",
        [](int step, double) { return fmt::format("loss {} rewards/rejected {}", falling(step), 1 - step / 50.0); }},
       {"the loss climbs beside a reward", "divergence",
-       [](int step, double) { return fmt::format("loss {} reward 0.5", falling(step) + std::max(0, step - 200) / 5.0); }},
+       [](int step, double) {
+         return fmt::format("loss {} reward 0.5", falling(step) + std::max(0, step - 200) / 5.0);
+       }},
       {"a value loss grows with the reward", "",
        [](int step, double) {
          return fmt::format("loss {} reward {}", falling(step) + std::max(0, step - 200) / 5.0, step);
@@ -157,7 +164,9 @@ TEST(RewardCollapse, IsToldFromNoise) {
 }
 
 TEST(LostWeights, AreADivergence) {
-  const auto from = [](int first) { return [=](int step, double) { return fmt::format("loss {}", falling(step - first)); }; };
+  const auto from = [](int first) {
+    return [=](int step, double) { return fmt::format("loss {}", falling(step - first)); };
+  };
   const std::string before = log_of(from(0));
   EXPECT_THAT(alarms_in(before + log_of(from(280), 281, 400)), testing::HasSubstr("divergence"));
   EXPECT_EQ(alarms_in(before + log_of(from(0), 281, 400)), "") << "a sound resume";
@@ -165,7 +174,8 @@ TEST(LostWeights, AreADivergence) {
 
   const std::string resumed = "Resuming from a.pt\nstep 1 loss 0.5\n";
   EXPECT_EQ(alarms_in(resumed + log_of(from(0), 2, 40)), "divergence");
-  EXPECT_EQ(alarms_in(resumed + log_of([](int, double noise) { return fmt::format("loss {}", 4 + noise / 20); }, 2, 40)), "")
+  EXPECT_EQ(
+      alarms_in(resumed + log_of([](int, double noise) { return fmt::format("loss {}", 4 + noise / 20); }, 2, 40)), "")
       << "the first reading was a mean over steps that had not run";
 }
 

@@ -34,7 +34,8 @@ TEST(RecordAssembly, EachRecordIsOneReadingAtItsStep) {
       {"a list with its step first", "step: {0}\ngrad_norm: 1.5\nloss: {1}\n"},
       {"a list with its step last", "loss: {1}\ngrad_norm: 1.5\nstep: {0}\n"},
       {"under a heading", "[step={0}/9]\n    optim/grad_norm=1.5\n    train/CE loss={1}\n    train/Z loss=0.01\n"},
-      {"the generator's loss comes second", "-> STEP: {0}\n  > loss_disc: 3.5\n  > loss_gen: {1} (0.7)\n  > gnorm: 1.5\n"},
+      {"the generator's loss comes second",
+       "-> STEP: {0}\n  > loss_disc: 3.5\n  > loss_gen: {1} (0.7)\n  > gnorm: 1.5\n"},
       {"words among the numbers", "Result:\n  loss: {1}\n  host: a\n  grad_norm: 1.5\n  training_iteration: {0}\n"},
       {"a stamp before mpirun's tag",
        "Tue Mar  5 10:00:0{0} 2024[1,0]<stdout>:step {0} loss {1} gnorm 1.5\n"
@@ -72,7 +73,8 @@ TEST(RecordAssembly, ListsAreSeries) {
   const std::pair<const char*, const char*> cases[] = {
       {"a history", "INFO {'val_loss': [1.5, 1.4, 1.3], 'loss': [0.9, 0.6, 0.4]}\n"},
       {"printed as it grows", "train losses: [0.9]\ntrain losses: [0.9, 0.6]\ntrain losses: [0.9, 0.6, 0.4]\n"},
-      {"without names", "INFO [0.9, 1.5, 2.5, 0, 0.001]\nINFO [0.6, 1.5, 2.5, 50, 0.001]\nINFO [0.4, 1.5, 2.5, 99, 0.001]\n"}};
+      {"without names",
+       "INFO [0.9, 1.5, 2.5, 0, 0.001]\nINFO [0.6, 1.5, 2.5, 50, 0.001]\nINFO [0.4, 1.5, 2.5, 99, 0.001]\n"}};
   for (const auto& [name, log] : cases) {
     const Progress progress = judge_log(log).progress;
     EXPECT_EQ(progress.loss, 0.4) << name;
@@ -91,7 +93,8 @@ TEST(RecordAssembly, ALineThatLostOneCounterKeepsItsPlace) {
 }
 
 TEST(RecordAssembly, RowsOfOneStepThatDifferAreAllRead) {
-  const Progress progress = judge_log(six("{{\"step\": {0}, \"loss\": 0.95}}\n{{\"step\": {0}, \"loss\": {1}}}\n")).progress;
+  const Progress progress =
+      judge_log(six("{{\"step\": {0}, \"loss\": 0.95}}\n{{\"step\": {0}, \"loss\": {1}}}\n")).progress;
   EXPECT_EQ(progress.loss, 0.4);
   EXPECT_EQ(progress.loss_points, 12);
 }
@@ -125,15 +128,17 @@ TEST(RecordAssembly, OnlyAWholeNumberWithoutAUnitIsATotal) {
 }
 
 TEST(RecordAssembly, ABarAboveAllReadingsGivesTheLastStep) {
-  const std::string readings = six("{{'loss': {1}, 'epoch': 0.{0}}}\n") + "{'train_runtime': 61.0, 'train_loss': 0.6}\n";
+  const std::string readings =
+      six("{{'loss': {1}, 'epoch': 0.{0}}}\n") + "{'train_runtime': 61.0, 'train_loss': 0.6}\n";
   EXPECT_EQ(step_of(judge_log("100%|###| 90/90 [01:01<00:00, 1.5it/s]\n" + readings).progress), 90);
   EXPECT_EQ(step_of(judge_log("100%|###| 90/90 [00:02<00:00, 45it/s]\n" + readings).progress), std::nullopt);
 }
 
 TEST(RecordAssembly, SettingsAndChatterAreNoSeries) {
-  const std::string log = "trainer: amp=True, cache=False, val=True, plots=True, box=7.5, lr0=0.01, epochs=9\n"
-                          "hyperparameters: box=0.05, momentum=0.9\n" +
-                          six("(train.py:41) INFO step {0} loss {1}\nUsing {0} workers\n  \"dropout\": 0.1,\nsaved\n");
+  const std::string log =
+      "trainer: amp=True, cache=False, val=True, plots=True, box=7.5, lr0=0.01, epochs=9\n"
+      "hyperparameters: box=0.05, momentum=0.9\n" +
+      six("(train.py:41) INFO step {0} loss {1}\nUsing {0} workers\n  \"dropout\": 0.1,\nsaved\n");
   EXPECT_THAT(series_in(log), ElementsAre("loss"));
 }
 

@@ -44,7 +44,8 @@ void RisingLossDetector::judge(double loss, const Reading& reading) {
   watch_trend(loss, reading.position, history_.add(loss, reading.position.index));
 }
 
-[[gnu::always_inline]] inline std::optional<double> RisingLossDetector::spike_baseline(double loss, const Reading& reading) {
+[[gnu::always_inline]] inline std::optional<double> RisingLossDetector::spike_baseline(double loss,
+                                                                                       const Reading& reading) {
   if (limits_.spike_factor) {
     const std::size_t count = std::min(limits_.spike_window, history_.size());
     double sum = 0;
