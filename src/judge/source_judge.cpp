@@ -59,10 +59,29 @@ void SourceJudge::state_step(std::int64_t step) {
 
 LoopEnd SourceJudge::loop_end() const {
   if (reached_total()) return LoopEnd::complete;
-  return stated_ ? stated_->loop_end : evidence_.loop_end();
+  if (stated_) return stated_->loop_end;
+  // Some jobs print such a line after each epoch.
+  const bool is_habit = evidence_.loop_end() == LoopEnd::announced && evidence_.has_gone_on_after_end() && last_ &&
+                        last_->position.remaining;
+  return is_habit ? LoopEnd::none : evidence_.loop_end();
+}
+
+// The detectors count in steps, so of further rows they see only a NaN, and that once.
+void SourceJudge::judge_another_row(const Reading& reading) {
+  totals_.loss_choice.has_rows = true;
+  if (has_broken_loss(reading) && !std::exchange(is_step_broken_, true)) numbers_->judge(reading);
+  if (observer_ != nullptr) observer_->on_reading(reading);
+  totals_.loss = reading.loss;
+  ++totals_.loss_points;
+  last_->loss = reading.loss;
+  last_->grad_norm = reading.grad_norm;
 }
 
 void SourceJudge::judge(const Reading& reading) {
+  const bool may_be_row = reading.is_another_row || (recalled_ && totals_.loss_choice.has_rows);
+  if (may_be_row && reading.loss && last_ && last_->position.index == reading.position.index)
+    return judge_another_row(reading);
+  is_step_broken_ = has_broken_loss(reading);
   const std::optional<Seconds> interval = pace_->add(reading);
   if (now_) {
     note_progress();
@@ -103,6 +122,7 @@ void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
   text_findings_.set_contexts(evidence_.context().of_output());
   if (match.finding != nullptr) text_findings_.take_line(*match.finding, line);
   if (match.signature != nullptr && evidence_.loop_end() != LoopEnd::none) text_findings_.note_finish();
+  if (now_) folds_.read(line, *now_);
   if (pauses_) pauses_->take_text(line);
   if (const std::string_view pause = now_ ? pause_named_in(line) : ""; !pause.empty())
     std::tie(pause_, pause_named_) = std::pair{pause, *now_};
@@ -157,10 +177,10 @@ void SourceJudge::on_last_step(std::int64_t step) {
   if (last_ && !last_->position.is_step) last_->position = {step, true, step, last_->position.epoch, {}, 0};
 }
 
-void SourceJudge::on_metric(const Metric& metric, std::int64_t index, double value) {
-  goals_.take(metric, index, value, position());
+void SourceJudge::on_metric(const Metric& metric, double value) {
+  goals_.take(metric, value, position());
   if (last_) numbers_->judge_metric(metric, value, last_->position);
-  if (observer_ != nullptr) observer_->on_metric(metric, index, value);
+  if (observer_ != nullptr) observer_->on_metric(metric, value);
 }
 
 void SourceJudge::on_validation_loss(double loss) {
@@ -173,6 +193,8 @@ void SourceJudge::on_validation_loss(double loss) {
   if (pauses_) pauses_->note_evaluation();
   if (observer_ != nullptr) observer_->on_validation_loss(loss);
 }
+
+void SourceJudge::on_loss_null_since(std::int64_t step) { numbers_->non_finite().judge_nulls(step); }
 
 void SourceJudge::on_other_loss_not_finite(std::string_view field, double value) {
   if (last_) numbers_->non_finite().judge_other_loss(field, value, last_->position);
@@ -194,6 +216,7 @@ void SourceJudge::begin_attempt(Time now) {
   stall_.note_restart();
   has_resumed_ = true;
   evidence_ = {};
+  folds_ = {};
   text_findings_.begin_attempt();
   steps_ = steps_told_ = 0;
   state_loop_end(LoopEnd::none);

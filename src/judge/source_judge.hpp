@@ -5,6 +5,7 @@
 
 #include "judge/failure/failure_evidence.hpp"
 #include "judge/finding_mirror.hpp"
+#include "judge/fold_headings.hpp"
 #include "judge/hang/stall.hpp"
 #include "judge/numbers/goal_tracker.hpp"
 #include "judge/numbers/number_detectors.hpp"
@@ -28,8 +29,9 @@ class SourceJudge final : public ReadingSink {
   void on_work(Work work) override;
   void on_total_steps(std::int64_t total) override;
   void on_last_step(std::int64_t step) override;
-  void on_metric(const Metric& metric, std::int64_t index, double value) override;
+  void on_metric(const Metric& metric, double value) override;
   void on_validation_loss(double loss) override;
+  void on_loss_null_since(std::int64_t step) override;
   void on_other_loss_not_finite(std::string_view field, double value) override;
   void on_text(std::string_view line, std::optional<int> rank) override;
   void finish();
@@ -82,6 +84,7 @@ class SourceJudge final : public ReadingSink {
   // Null unless it has been asked for, since it slows reading.
   Pauses* pauses() const { return pauses_.get(); }
   void time_pauses() { pauses_ = std::make_unique<Pauses>(); }
+  const FoldHeadings& folds() const { return folds_; }
   LoopEnd loop_end() const;
   std::optional<Time> last_progress() const { return last_progress_; }
   Seconds patience() const { return stall_.patience(); }
@@ -101,6 +104,7 @@ class SourceJudge final : public ReadingSink {
 
   Position with_stated_total(Position position) const;
   void judge(const Reading& reading);
+  void judge_another_row(const Reading& reading);
   void note_progress();
   std::int64_t steps_taken() const;
   bool reached_total() const;
@@ -125,9 +129,11 @@ class SourceJudge final : public ReadingSink {
   Progress totals_;
   BestLevel best_loss_;
   GoalTracker goals_;
+  FoldHeadings folds_;
   std::optional<Reading> last_;
   double best_validation_loss_ = 0;
   bool has_stepped_ = false;
+  bool is_step_broken_ = false;
   bool has_resumed_ = false;  // Since the last reading.
   std::optional<LoggedStep> first_live_;
   std::optional<LoggedStep> last_live_;

@@ -1,5 +1,7 @@
 #include "logs/block_assembler.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 namespace trainsitter {

@@ -56,7 +56,7 @@ void Interpreter::take(Layout& layout, std::span<const double> values, std::opti
     }
   }
   if (layout.closing) take_closing_line(layout, values);
-  if (!layout.nulls.empty() && take_null_loss(layout)) return;
+  if (!layout.nulls.empty()) take_null_loss(layout, values);
   if (layout.loss != no_slot || shows_bare_steps(layout)) {
     take_reading(layout, values);
   } else if (shows_skipped_step(layout, values)) {
@@ -72,15 +72,8 @@ void Interpreter::take_text(std::string_view line, std::optional<int> rank) {
     release_waiting();
     match_redraws(true);
   }
-  // "Validating..." on a line of its own.
-  if (constexpr std::size_t longest = 30; line.size() < longest && std::ranges::none_of(line, is_digit)) {
-    const std::vector<std::string> words = words_of(line);
-    const Cue cue = words.empty() || words.size() > 2
-                        ? Cue::none
-                        : cue_of(words.front() == "running" ? words.back() : words.front());
-    if (cue == Cue::validation || cue == Cue::training)
-      under_validation_heading_ = cue == Cue::validation && election_.leader() != nullptr;
-  }
+  if (const Cue cue = cue_of_heading(line); cue != Cue::none)
+    under_validation_heading_ = cue == Cue::validation && election_.leader() != nullptr;
   sink_.on_text(line, rank);
 }
 
@@ -198,6 +191,7 @@ void Interpreter::take_reading(Layout& layout, std::span<const double> values) {
   Candidate& candidate = election_.candidate_for(
       layout, layout.second_count != no_slot && values[layout.second_count] == values[layout.count]);
   candidate.null_losses.note_number();
+  follows_evaluated_batch_ = false;
   if (layout.counter == CounterKind::fraction && !layout.bar && sample_.counters.count && !sample_.counters.epoch) {
     if (const auto second = count_in(layout.count_total, values, 0))
       candidate.epoch_before_slash.correct(sample_.counters, *second);
@@ -272,16 +266,15 @@ void Interpreter::take_skipped_step(Layout& layout, std::span<const double> valu
   place(*election_.leader(), sample_);
 }
 
-bool Interpreter::take_null_loss(const Layout& layout) {
+void Interpreter::take_null_loss(const Layout& layout, std::span<const double> values) {
   Candidate* const leader = election_.leader();
-  if (leader == nullptr || !layout.names_a_step() || layout.validation || layout.validation_loss != no_slot ||
-      !contains(layout.nulls, leader->choice.field))
-    return false;
-  const std::vector<Counters> steps = leader->null_losses.take(sample_.counters, leader->readings());
-  const double nan = std::numeric_limits<double>::quiet_NaN();
-  for (const Counters& step : steps)
-    place(*leader, {.counters = step, .loss = nan, .time = sample_.time, .values = {{leader->series, nan}}});
-  return !steps.empty();
+  if (leader == nullptr || !layout.names_a_step() || !sample_.counters.count || layout.validation ||
+      layout.loss != no_slot || layout.validation_loss != no_slot || !contains(layout.nulls, leader->choice.field))
+    return;
+  sink_.on_work(Work::other);
+  if (std::isfinite(value_in(layout.grad_norm, values).value_or(NAN))) return;
+  if (const auto first = leader->null_losses.take(*sample_.counters.count, leader->readings()))
+    sink_.on_loss_null_since(*first);
 }
 
 // W&B's copy of the console keeps only the bar's last state, above all the readings.
@@ -307,6 +300,12 @@ void Interpreter::take_other(Layout& layout, std::span<const double> values) {
   }
 
   if (layout.columns.empty() || layout.bar) return;
+  if (layout.validation && layout.counter == CounterKind::fraction && counters.count_total)
+    return take_evaluated_batch(layout, values);
+  // "* Acc@1 64.0" sums up the batches before it.
+  if (std::exchange(follows_evaluated_batch_, false) && !layout.validation && layout.count == no_slot &&
+      layout.epoch == no_slot)
+    return record_side_values(layout, values, election_.last_index(), "val/");
   const std::int64_t index = names_a_step ? *counters.count : election_.last_index();
   if (layout.keyed && (names_a_step || layout.epoch != no_slot)) {
     read_values(layout, values, nullptr);
@@ -314,6 +313,18 @@ void Interpreter::take_other(Layout& layout, std::span<const double> values) {
   } else if (leader != nullptr || names_a_step || layout.epoch != no_slot || layout.validation_loss != no_slot) {
     record_side_values(layout, values, index);
   }
+}
+
+// One batch says little. Only the last one's means are those of the whole evaluation.
+void Interpreter::take_evaluated_batch(const Layout& layout, std::span<const double> values) {
+  follows_evaluated_batch_ = true;
+  if (sample_.counters.count < *sample_.counters.count_total - 1) return;
+  sample_.values.clear();
+  for (const Layout::Column& column : layout.columns) {
+    if (const auto series = column.is_metric && column.mean_so_far != no_slot ? series_for(column.name) : std::nullopt)
+      sample_.values.push_back({*series, values[column.mean_so_far]});
+  }
+  if (!sample_.values.empty()) election_.record(election_.last_index(), sample_.time, sample_.values);
 }
 
 void Interpreter::record_side_values(const Layout& layout, std::span<const double> values, std::int64_t index,

@@ -61,9 +61,10 @@ class Interpreter {
   void take_reading(Layout& layout, std::span<const double> values);
   bool shows_skipped_step(const Layout& layout, std::span<const double> values) const;
   void take_skipped_step(Layout& layout, std::span<const double> values);
-  bool take_null_loss(const Layout& layout);
+  void take_null_loss(const Layout& layout, std::span<const double> values);
   void take_closing_line(const Layout& layout, std::span<const double> values);
   void take_other(Layout& layout, std::span<const double> values);
+  void take_evaluated_batch(const Layout& layout, std::span<const double> values);
   void record_side_values(const Layout& layout, std::span<const double> values, std::int64_t index,
                           const std::string& group = "");
   std::optional<SeriesId> series_for(std::string_view name);
@@ -88,6 +89,7 @@ class Interpreter {
   Sample sample_;
   Counters heading_;  // The epoch that a line like "Epoch 3/10" announced.
   bool under_validation_heading_ = false;
+  bool follows_evaluated_batch_ = false;
   std::int64_t readings_at_total_ = -1;
   std::optional<SeriesId> epoch_series_;
   std::optional<std::int64_t> last_side_count_;

@@ -323,6 +323,9 @@ class LayoutMaker {
       const bool is_metric = !field.quoted_aside && (metric.role != MetricRole::none || metric.goal_fit > 0 ||
                                                      is_training_loss || field.meaning.role == Role::grad_norm);
       layout_.columns.push_back({name, field.slot, is_training_loss, is_metric, !field.assigned});
+      if (const Field* const next = &field + 1;
+          &field != &fields_.back() && next->name.empty() && next->kind == ValueKind::real)
+        layout_.columns.back().mean_so_far = next->slot;
       layout_.has_metric |= metric.goal_fit > 0;
     }
   }

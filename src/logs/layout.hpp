@@ -35,8 +35,9 @@ struct Layout {
     std::string name;
     Slot slot = no_slot;
     bool is_training_loss = false;
-    bool is_metric = false;     // Its name says that it is measured, and no setting.
-    bool may_be_prose = false;  // "Using 8 workers"
+    bool is_metric = false;      // Its name says that it is measured, and no setting.
+    bool may_be_prose = false;   // "Using 8 workers"
+    Slot mean_so_far = no_slot;  // The 0.6 of "0.5 (0.6)".
   };
   std::vector<Column> columns;
 

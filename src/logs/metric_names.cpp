@@ -12,10 +12,10 @@ using Words = std::vector<std::string>;
 struct MetricWords {
   WordSet rising{
       "acc acc1 accuracy top1 prec1 f1 auc auroc auprc dice iou miou map map50 ap ap50 bleu sacrebleu rouge rouge1 "
-      "rouge2 rougel meteor cider psnr ssim stoi pesq sisnr sdr mrr ndcg r2 mcc spearman pearson em score pck "
+      "rouge2 rougel meteor cider psnr ssim stoi pesq sisnr sdr mrr ndcg r2 mcc spearman pearson em pck "
       "准确率 精度"};
   WordSet lesser_rising{"precision recall top5 acc5 prec5"};
-  WordSet falling{"wer cer ter eer fid lpips mae rmse mse mape err error epe"};
+  WordSet falling{"wer cer ter eer fid lpips mae rmse mse mape err error epe l1 l2 absrel"};
   WordSet like_loss{"ppl perplexity bpb bpc"};
   // Nobody computes these on a training batch.
   WordSet of_evaluations{"map map50 ap bleu sacrebleu rougel cider fid miou"};
@@ -62,11 +62,14 @@ MetricRole role_in_reinforcement(const Words& words) {
 }
 
 void take_as_score(const Words& words, Metric& metric) {
-  const bool rises = known().rising.has_any(words) || known().lesser_rising.has_any(words);
+  // A Brier score is better low, and so may be any that we do not know.
+  const auto score = std::ranges::find(words, "score");
+  const bool is_plain_score = score != words.end() && score != words.begin() && cue_of(score[-1]) == Cue::validation;
+  const bool rises = known().rising.has_any(words) || known().lesser_rising.has_any(words) || is_plain_score;
   const bool is_like_loss = known().like_loss.has_any(words);
   if (!rises && !is_like_loss && !known().falling.has_any(words)) return;
   metric.role = MetricRole::score;
-  metric.direction = rises && !known().falling.has_any(words) ? Direction::max : Direction::min;
+  metric.direction = rises && !is_like_loss && !known().falling.has_any(words) ? Direction::max : Direction::min;
   metric.is_validation |= known().of_evaluations.has_any(words) && !contains(words, "train");
   if (!metric.is_validation) return;
   const bool is_lesser = known().lesser_rising.has_any(words) || contains(words, "5") || contains(words, "aux");

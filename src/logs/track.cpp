@@ -95,6 +95,7 @@ Move Track::take_another_row(const Sample& sample) {
       is_alike ? !same_loss(sample.loss, reading_.loss) : is_broken(sample.loss) && !is_broken(reading_.loss);
   if (sample.loss && is_news) {
     fill(sample);
+    reading_.is_another_row = !bar_held_;
     if (!bar_held_) emit(sample.values);
   }
   return Move::same;
@@ -140,7 +141,7 @@ void Track::release_bar_if_not_finite() {
 void Track::emit(std::span<const SeriesValue> values) {
   ++readings_;
   listener_->on_track_reading(*this, reading_, values);
-  reading_.rewound = false;
+  reading_.rewound = reading_.is_another_row = false;
 }
 
 }  // namespace trainsitter

@@ -108,7 +108,7 @@ std::unique_ptr<Candidate> TrackElection::nominate(const std::string& key, const
 
 void TrackElection::record(std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
   store(index, time, values);
-  tell_metrics(index, values);
+  tell_metrics(values);
 }
 
 void TrackElection::store(std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
@@ -116,7 +116,7 @@ void TrackElection::store(std::int64_t index, std::optional<Time> time, std::spa
   if (series_listener_) series_listener_(index, time, values);
 }
 
-void TrackElection::tell_metrics(std::int64_t index, std::span<const SeriesValue> values) {
+void TrackElection::tell_metrics(std::span<const SeriesValue> values) {
   const auto says_something = [](const Metric& metric) {
     return metric.role != MetricRole::none || metric.goal_fit > 0;
   };
@@ -124,7 +124,7 @@ void TrackElection::tell_metrics(std::int64_t index, std::span<const SeriesValue
     has_metrics_ |= says_something(metrics_.emplace_back(metric_of(series_.all()[metrics_.size()].name, options_)));
   if (!has_metrics_) return;
   for (const auto& [series, value] : values) {
-    if (says_something(metrics_[series])) sink_.on_metric(metrics_[series], index, value);
+    if (says_something(metrics_[series])) sink_.on_metric(metrics_[series], value);
   }
 }
 
@@ -145,7 +145,7 @@ void TrackElection::on_track_reading(Track& track, const Reading& reading, std::
   } else {
     consider(candidate, reading);
   }
-  tell_metrics(reading.position.index, values);
+  tell_metrics(values);
 }
 
 void TrackElection::on_track_extras(const Reading& reading, std::span<const SeriesValue> values) {

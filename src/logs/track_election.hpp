@@ -6,6 +6,7 @@
 
 #include "logs/epoch_before_slash.hpp"
 #include "logs/null_losses.hpp"
+#include "logs/track.hpp"
 
 namespace trainsitter {
 
@@ -62,7 +63,7 @@ class TrackElection final : private TrackListener {
   std::size_t place_for(const std::string& key, const Layout& layout, bool counters_agree);
   std::unique_ptr<Candidate> nominate(const std::string& key, const Layout& layout);
   void store(std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values);
-  void tell_metrics(std::int64_t index, std::span<const SeriesValue> values);
+  void tell_metrics(std::span<const SeriesValue> values);
   void consider(Candidate& challenger, const Reading& reading);
 
   SeriesTable& series_;

@@ -336,6 +336,26 @@ Cue cue_of(std::string_view word) {
   return known.filler.has(word) ? Cue::filler : Cue::none;
 }
 
+Cue cue_of_heading(std::string_view line) {
+  constexpr std::size_t longest = 48;
+  static const WordSet plain{"running results result metrics performance on the set data epoch step"};
+  if (line.size() > longest) return Cue::none;
+  const std::size_t colon = line.find_first_of(":=");
+  if (line.find_first_of("0123456789", colon) != std::string_view::npos && line[0] != '=') return Cue::none;
+  Cue found = Cue::none;
+  std::size_t others = 0;
+  const std::vector<std::string> words = words_of(line);
+  for (const std::string& word : words) {
+    const Cue cue = cue_of(word);
+    const bool is_phase = cue == Cue::training || cue == Cue::validation;
+    if (is_phase && found == Cue::none) found = cue;
+    // Any one word may follow it, as in "Test Error:".
+    const bool is_second = words.size() == 2 && found != Cue::none && cue != Cue::summary;
+    others += is_phase || is_second || plain.has(word) || std::ranges::all_of(word, is_digit) ? 0 : 1;
+  }
+  return others == 0 ? found : Cue::none;
+}
+
 bool is_qualifier(std::string_view word) {
   const Cue cue = cue_of(word);
   return cue == Cue::training || cue == Cue::validation || vocabulary().qualifier.has(word);

@@ -66,6 +66,9 @@ enum class Cue : std::uint8_t {
   filler,   // "INFO", "at", "with": never part of a name.
 };
 
+// Whether a line heads values of the training or of a validation, as "Validating..." and "Results on dev set:" do.
+Cue cue_of_heading(std::string_view line);
+
 // These take a lower-case word.
 Cue cue_of(std::string_view word);
 // Whether it can stand before another word as part of one name, like "grad" in "grad norm".

@@ -37,6 +37,7 @@ struct Reading {
   std::optional<Time> time;
   std::optional<Seconds> stated_step_time;  // What the job itself says that a step takes.
   bool rewound = false;                     // The job has resumed or started again since the reading before.
+  bool is_another_row = false;              // Of the same step: a micro-batch, or a rank without a label.
   bool from_bar = false;                    // Taken once the bar had moved on, so it may be older than recent text.
 };
 
@@ -47,6 +48,7 @@ struct LossChoice {
   // Reinforcement-learning and adversarial objectives need not fall, and may be zero or negative.
   bool wanders = false;
   bool beside_reward = false;  // That is the only reason to think so.
+  bool has_rows = false;       // Some steps have several readings.
   bool on_bar = false;         // Bars often show the epoch's mean so far.
   // A later stage of the run. Otherwise the choice corrects the one before, and its readings come again from the start.
   bool continues = false;
@@ -75,7 +77,9 @@ class ReadingSink {
   virtual void on_last_step(std::int64_t /*step*/) {}
   virtual void on_validation_loss(double /*loss*/) {}
   // A point of a series whose name says what it measures. One on a reading comes after that reading.
-  virtual void on_metric(const Metric& /*metric*/, std::int64_t /*index*/, double /*value*/) {}
+  virtual void on_metric(const Metric& /*metric*/, double /*value*/) {}
+  // The steps go on, and their loss has been null for longer than ever before.
+  virtual void on_loss_null_since(std::int64_t /*step*/) {}
   // A training loss other than the chosen one, or a part of it, is NaN or infinite.
   virtual void on_other_loss_not_finite(std::string_view /*field*/, double /*value*/) {}
 

@@ -252,15 +252,16 @@ void ReadingSources::finish(Time now, const std::function<void()>& while_waiting
 
 // A job may print its scores, and give only its loss to the probe.
 std::optional<Goal> ReadingSources::goal() const {
-  for (const SourceAnalysis* const source : {&lead(), logged_.get(), console_.get()}) {
-    if (auto goal = source->judge().progress().goal) return goal;
-  }
-  return std::nullopt;
+  auto own = judge().progress().goal;
+  if (own || (&lead() != logged_.get() && &lead() != console_.get())) return own;
+  return (&lead() == console_.get() ? logged_ : console_)->judge().progress().goal;
 }
 
 TrainingStatus ReadingSources::status(Time now) const {
   TrainingStatus status = judge().status(now);
   status.progress.goal = goal();
+  if (status.first && status.last && console_->judge().folds().announce_more(status.first->time, status.last->time))
+    status.loop_end = LoopEnd::none;
   status.counted_by_probe = &lead() == counted_.get();
   // Until a step has been read, output is the only sign of progress that there is.
   if (!judge().has_readings() && grew_at_) status.last_progress = std::max(status.last_progress, *grew_at_);

@@ -30,6 +30,11 @@ void round_as_written(Verdict& verdict) {
     if (*value) round(**value);
   }
   if (progress.position && progress.position->epoch) round(*progress.position->epoch);
+  if (auto& goal = progress.goal) {
+    round(goal->first);
+    round(goal->last);
+    goal->best = goal->best.transform(as_written);
+  }
   for (SeriesSummary& series : verdict.series) {
     round(series.first);
     round(series.last);
@@ -201,6 +206,8 @@ Verdict SourceAnalysis::verdict() const {
   if (holds_events()) round_as_written(verdict);
   if (verdict.progress.loss_points == 0)
     verdict.remarks.push_back(hint_for_no_loss(interpreter_.options(), verdict.series, goes_on_));
+  if (const auto& goal = interpreter_.options().goal; goal && !verdict.progress.goal && judge_.has_readings())
+    verdict.remarks.push_back(fmt::format("No series fits --goal {}{}.", printable(*goal), goes_on_ ? " yet" : ""));
   if (verdict.progress.was_silent_until_the_end()) {
     verdict.remarks.emplace_back(
         "Only the last step was shown. Some progress bars, such as Lightning's, need a terminal; without one, use "

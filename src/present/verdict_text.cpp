@@ -40,7 +40,7 @@ std::string goal_text(const Progress& progress) {
   const std::string ends = fmt::format("{} last, {} first", format_number(goal.last), format_number(goal.first));
   if (!goal.best) return fmt::format("{}: {}; add :min or :max to --goal to get its best", goal.name, ends);
   return fmt::format("{}: {} best{}, {}", goal.name, format_number(*goal.best),
-                     goal.best_at ? " at " + describe(*goal.best_at) : " before training", ends);
+                     goal.best_at ? " at " + describe(*goal.best_at) : "", ends);
 }
 
 std::string loss_text(const Progress& progress) {

@@ -44,7 +44,7 @@ void CurveCollector::on_reading(const Reading& reading) {
   paced_from_ = last_;
 }
 
-void CurveCollector::on_metric(const Metric& metric, std::int64_t /*index*/, double value) {
+void CurveCollector::on_metric(const Metric& metric, double value) {
   constexpr std::size_t most = 256;
   if (metric.goal_fit <= 0 || (goals_.size() == most && !goals_.contains(metric.name))) return;
   Curve& curve = goals_[metric.name];

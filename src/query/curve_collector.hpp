@@ -14,7 +14,7 @@ class CurveCollector final : public ReadingSink {
 
   void on_loss_chosen(const LossChoice& choice) override;
   void on_reading(const Reading& reading) override;
-  void on_metric(const Metric& metric, std::int64_t index, double value) override;
+  void on_metric(const Metric& metric, double value) override;
   void on_validation_loss(double loss) override;
 
   // Of the other series, only those that change and are not among the four already.

@@ -80,6 +80,7 @@ Json stored(const Progress& progress) {
   json["loss_series"] = progress.loss_choice.series;
   json["loss_wanders"] = progress.loss_choice.wanders;
   json["loss_beside_reward"] = progress.loss_choice.beside_reward;
+  json["loss_has_rows"] = progress.loss_choice.has_rows;
   json["loss_on_bar"] = progress.loss_choice.on_bar;
   return json;
 }
@@ -96,6 +97,7 @@ Progress progress_from(const Json& json) {
                                     .series = text_member(json, "loss_series"),
                                     .wanders = member_as<bool>(json, "loss_wanders").value_or(false),
                                     .beside_reward = member_as<bool>(json, "loss_beside_reward").value_or(false),
+                                    .has_rows = member_as<bool>(json, "loss_has_rows").value_or(false),
                                     .on_bar = member_as<bool>(json, "loss_on_bar").value_or(false)},
                     .finished = member_as<bool>(json, "finished").value_or(false),
                     .goal = goal_from(member(json, "goal"))};

@@ -45,7 +45,7 @@ class CallTree {
   explicit CallTree(const Recording& recording)
       : recording_{recording}, arithmetic_{arithmetic_of(recording.signatures)}, tallies_(recording.signatures.size()) {
     StringMap<std::uint32_t> names;
-    for (const Signature& signature : recording.signatures) {
+    for (const OperatorSignature& signature : recording.signatures) {
       const auto id = static_cast<std::uint32_t>(traits_.size());
       traits_.push_back({names.try_emplace(signature.name, id).first->second, is_backward(signature.name),
                          signature.kind == EventKind::runtime_call});

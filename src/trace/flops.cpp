@@ -63,7 +63,7 @@ double product(std::span<const double> sizes) {
 // The recorded arguments of a call.
 class Call {
  public:
-  explicit Call(const Signature& signature)
+  explicit Call(const OperatorSignature& signature)
       : shapes_(parse_array(signature.shapes)), values_(parse_array(signature.values)) {}
 
   Shape shape(std::size_t at) const {
@@ -176,9 +176,9 @@ std::string_view precision_in(std::string_view types) {
 
 bool has_flop_formula(std::string_view name) { return formula_of(name).has_value(); }
 
-std::vector<Arithmetic> arithmetic_of(std::span<const Signature> signatures) {
+std::vector<Arithmetic> arithmetic_of(std::span<const OperatorSignature> signatures) {
   KnownOutputs outputs;
-  for (const Signature& signature : signatures) {
+  for (const OperatorSignature& signature : signatures) {
     const auto formula = formula_of(signature.name);
     if (formula != Formula::convolution_backward && formula != Formula::old_convolution_backward) continue;
     const auto [input, output, weight] = backward_shapes(Call{signature}, *formula);
@@ -187,7 +187,7 @@ std::vector<Arithmetic> arithmetic_of(std::span<const Signature> signatures) {
   }
   std::vector<Arithmetic> all;
   all.reserve(signatures.size());
-  for (const Signature& signature : signatures) {
+  for (const OperatorSignature& signature : signatures) {
     Arithmetic& one = all.emplace_back();
     if (signature.kind != EventKind::call) continue;
     if (const auto formula = formula_of(signature.name)) {

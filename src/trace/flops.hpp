@@ -28,7 +28,7 @@ struct Arithmetic {
 bool has_flop_formula(std::string_view name);
 
 // One for each signature.
-std::vector<Arithmetic> arithmetic_of(std::span<const Signature> signatures);
+std::vector<Arithmetic> arithmetic_of(std::span<const OperatorSignature> signatures);
 
 // Dense, in FLOP/s.
 std::optional<double> peak_flops(std::string_view device, std::string_view precision);

@@ -12,7 +12,7 @@
 namespace trainsitter {
 
 // What calls have in common if they differ only in their time.
-struct Signature {
+struct OperatorSignature {
   EventKind kind{};
   std::string name;
   std::string shapes;
@@ -42,7 +42,7 @@ class Recording {
   Result<> add(std::span<const TraceEvent> more);
 
   std::int64_t events = 0;
-  std::vector<Signature> signatures;
+  std::vector<OperatorSignature> signatures;
   std::map<std::string, std::deque<Span>> threads;
   std::deque<Span> gpu_work;
   std::deque<Allocation> allocations;

@@ -26,7 +26,7 @@ template <typename Predicate>
 std::vector<bool> signatures_where(const Recording& recording, Predicate holds) {
   std::vector<bool> marks;
   marks.reserve(recording.signatures.size());
-  for (const Signature& signature : recording.signatures) marks.push_back(holds(signature));
+  for (const OperatorSignature& signature : recording.signatures) marks.push_back(holds(signature));
   return marks;
 }
 
@@ -34,8 +34,8 @@ GpuTimes gpu_times_of(Recording& recording) {
   std::deque<Span>& work = recording.gpu_work;
   std::ranges::sort(work, {}, &Span::start);
   const auto is_kernel =
-      signatures_where(recording, [](const Signature& one) { return one.kind == EventKind::kernel; });
-  const auto is_collective = signatures_where(recording, [](const Signature& one) {
+      signatures_where(recording, [](const OperatorSignature& one) { return one.kind == EventKind::kernel; });
+  const auto is_collective = signatures_where(recording, [](const OperatorSignature& one) {
     return one.kind == EventKind::kernel &&
            (one.name.starts_with("nccl") || contains_any(one.name.substr(0, 12), {"rccl", "mscclKernel", " nccl"}));
   });
@@ -52,7 +52,7 @@ GpuTimes gpu_times_of(Recording& recording) {
 
 void time_threads(const Recording& recording, TraceSummary& summary) {
   const auto is_collective =
-      signatures_where(recording, [](const Signature& one) { return one.name.starts_with("gloo:"); });
+      signatures_where(recording, [](const OperatorSignature& one) { return one.name.starts_with("gloo:"); });
   std::deque<Span> collectives;
   std::optional<Nanoseconds> first;
   Nanoseconds last = 0;
@@ -94,7 +94,7 @@ std::vector<OperatorRow> grouped(const Recording& recording, const std::vector<O
                                  std::initializer_list<EventKind> kinds, bool by_shape) {
   std::map<std::pair<std::string_view, std::string>, OperatorRow> groups;
   for (std::size_t id = 0; id < rows.size(); ++id) {
-    const Signature& signature = recording.signatures[id];
+    const OperatorSignature& signature = recording.signatures[id];
     if (!contains(kinds, signature.kind) || (rows[id].calls == 0 && rows[id].flops == 0)) continue;
     std::string shapes = by_shape ? signature.shapes : "";
     std::erase_if(shapes, is_space);

@@ -1,3 +1,4 @@
+import pytest
 from harness import kinds
 
 SETTINGS = """
@@ -40,3 +41,39 @@ def test_the_output_is_heard_when_the_steps_are_in_a_file(work):
     job = "echo CUDA is not available, using CPU; for i in 1 2 3; do echo step $i loss 2 >> m.log; sleep 0.4; done"
     work.call("run", "--name", "job", "--metrics", "m.log", "--", "sh", "-c", job)
     assert kinds(work.check("runs/job_1")) == ["cpu_fallback"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Epoch 1/9 loss 0.9", "Total training time: 1 min", "Epoch 2/9 loss 0.8", "Total training time: 2 min"],
+        ["Fold 1/5", "Epoch 1/2 loss 0.9", "Epoch 2/2 loss 0.8", "Fold 2/5"],
+    ],
+)
+def test_the_end_of_an_epoch_or_a_fold_is_not_the_jobs(work, lines):
+    source = f"""
+        if not os.path.exists("died"):
+            open("died", "w").close()
+            for line in {lines}:
+                print(line, flush=True)
+            raise ConnectionResetError(104, "Connection reset by peer")
+    """
+    assert work.call("run", "--auto-restart", "--", *work.script(source)).returncode == 0
+
+
+def test_a_program_that_the_job_runs_may_fail(work):
+    source = """
+        import subprocess
+        print("step 9/9 loss 0.5", flush=True)
+        subprocess.run([sys.executable, "-c", "answer"])
+    """
+    assert work.call("run", "--auto-restart", "--", *work.script(source)).returncode == 0
+
+
+def test_a_closing_line_does_not_hide_an_error_short_of_the_total(work):
+    work.write(
+        "log",
+        'step 9/99 loss 0.5\nTraceback (most recent call last):\n  File "a.py", line 3, in main\n'
+        "torch.OutOfMemoryError: CUDA out of memory.\nTotal training time: 0:03:12\n",
+    )
+    assert work.check("log")["failure"]["cause"] == "gpu_oom"

@@ -29,7 +29,7 @@ std::string alarms_in(const std::string& log) {
   return join(kinds, " ");
 }
 
-double falling(int step) { return 0.5 + 4 * std::exp(-step / 60.0); }
+double learning(int step) { return 0.5 + 4 * std::exp(-step / 60.0); }
 double rising(int step) { return 0.8 - 0.6 * std::exp(-step / 60.0); }
 
 TEST(Goal, IsInferredFromTheNames) {
@@ -45,6 +45,7 @@ TEST(Goal, IsInferredFromTheNames) {
                {"eval_ppl 0.5 eval_loss 0.5 eval_runtime 0.5", "eval_loss", Direction::min},
                {"metrics/mAP50 0.5 metrics/mAP50-95 0.5", "metrics/mAP50-95", Direction::max},
                {"val_loss 0.5 best_val_acc 0.5", "val_loss", Direction::min},
+               {"val_brier_score 0.5 val_loss 0.5", "val_loss", Direction::min},
                {"rewards/rejected 0.5 eval_loss 0.5", "eval_loss", Direction::min},
                {"reward_std 0.5 reward 0.5", "reward", Direction::max},
                {"critic/score/max 0.5 critic/score/mean 0.5", "critic/score/mean", Direction::max}};
@@ -66,15 +67,21 @@ TEST(Goal, CanBeNamed) {
   EXPECT_FALSE(goal_with("bleu"));
 }
 
-TEST(Goal, TheBatchesOfAnEvaluationAreOnePoint) {
-  const Goal goal = judge_log(
-                        "step 1 loss 0.9\nTest: [1/2] Acc: 100.0\nTest: [2/2] Acc: 20.0\n"
-                        "step 2 loss 0.8\nTest: [1/2] Acc: 80.0\nTest: [2/2] Acc: 70.0\n"
-                        "step 3 loss 0.7\nTest: [1/2] Acc: 60.0\nTest: [2/2] Acc: 70.0\n")
-                        .progress.goal.value_or(Goal{});
-  EXPECT_EQ(goal.best, 75);
-  EXPECT_EQ(goal.best_at.value_or(Position{}).index, 2);
-  EXPECT_EQ(goal.last, 65);
+TEST(Goal, ABatchOfAnEvaluationIsNoPoint) {
+  const std::string batches = "step 1 loss 0.9\nTest: [1/4] Acc: 99.0 (99.0)\nTest: [2/4] Acc: 41.0 (70.0)\n";
+  EXPECT_EQ(judge_log(batches + "Test: [4/4] Acc: 80.0 (65.0)\n").progress.goal.value_or(Goal{}).best, 65);
+  EXPECT_EQ(judge_log(batches + " * Acc 64.0\n").progress.goal.value_or(Goal{}).best, 64);
+  EXPECT_FALSE(judge_log(batches).progress.goal);
+}
+
+TEST(Goal, IsReadUnderAHeading) {
+  for (const char* heading :
+       {"Validating...", "Evaluation on dev set:", "--- Eval (epoch 3) ---", "Results on test set"}) {
+    const Progress progress =
+        judge_log(fmt::format("loss: 0.9\nloss: 0.8\n{}\n  loss: 1.5\n  acc: 0.7\n", heading)).progress;
+    EXPECT_EQ(progress.loss, 0.8) << heading;
+    EXPECT_EQ(progress.goal.value_or(Goal{}).best, 0.7) << heading;
+  }
 }
 
 TEST(Goal, TheBestIsNotTheLuckiestBatch) {
@@ -84,7 +91,7 @@ TEST(Goal, TheBestIsNotTheLuckiestBatch) {
   EXPECT_NEAR(noisy.best_loss.value_or(0), 1.9, 0.1);
   EXPECT_NEAR(noisy.goal.value_or(Goal{}).best.value_or(0), 2.1, 0.1);
   const Progress smooth =
-      judge_log(log_of([](int step, double) { return fmt::format("loss {}", falling(step)); })).progress;
+      judge_log(log_of([](int step, double) { return fmt::format("loss {}", learning(step)); })).progress;
   EXPECT_EQ(smooth.best_loss, smooth.loss);
 }
 
@@ -107,7 +114,7 @@ TEST(NotLearning, IsToldFromASlowStart) {
       {"no gradient, and batches differ", "not_learning",
        [](int, double noise) { return fmt::format("loss {} grad_norm 0.0", 3 + noise / 10); }},
       {"a gradient that is not measured", "",
-       [](int step, double noise) { return fmt::format("loss {} grad_norm 0.0", falling(step) + noise / 50); }},
+       [](int step, double noise) { return fmt::format("loss {} grad_norm 0.0", learning(step) + noise / 50); }},
       {"chance among ten", "not_learning",
        [](int, double noise) { return fmt::format("loss {}", 2.3026 + noise / 200); }},
       {"chance among a vocabulary", "not_learning",
@@ -118,10 +125,14 @@ TEST(NotLearning, IsToldFromASlowStart) {
        }},
       {"it has learnt its way to ln 2", "",
        [](int step, double noise) { return fmt::format("loss {}", 0.6931 + 4 * std::exp(-step / 9.0) + noise / 999); }},
+      {"a fine-tune that ends at ln 5", "",
+       [](int step, double noise) {
+         return fmt::format("loss {}", 1.609 + 0.3 * std::exp(-step / 30.0) + noise / 99);
+       }},
       {"level at another value", "", [](int, double noise) { return fmt::format("loss {}", 1.85 + noise / 100); }},
       {"no boxes", "not_learning",
-       [](int step, double) { return fmt::format("loss {} loss_bbox 0.0", falling(step)); }},
-      {"a part that is off", "", [](int step, double) { return fmt::format("loss {} aux_loss 0.0", falling(step)); }},
+       [](int step, double) { return fmt::format("loss {} loss_bbox 0.0", learning(step)); }},
+      {"a part that is off", "", [](int step, double) { return fmt::format("loss {} aux_loss 0.0", learning(step)); }},
       {"a margin loss", "",
        [](int step, double noise) { return fmt::format("loss {}", step == 5 || (step > 9 && noise > 1) ? 0.0 : 0.4); }},
   });
@@ -139,6 +150,8 @@ TEST(RewardCollapse, IsToldFromNoise) {
       {"a dip", "", [](int step, double noise) { return policy(step / 5 == 30 ? 0 : rising(step) + noise / 20); }},
       {"penalties at first", "",
        [](int step, double noise) { return policy(std::abs(step - 80) / 20.0 - 4.5 + noise / 20); }},
+      {"a harder task", "",
+       [](int step, double noise) { return policy((step > 200 ? step / 200.0 - 0.9 : rising(step)) + noise / 50); }},
       {"it falls for good", "reward_collapse",
        [](int step, double noise) { return policy((step > 200 ? 0.05 : rising(step)) + noise / 20); }},
       {"KL grows by degrees", "", [](int step, double noise) { return policy(rising(step) + noise / 20, step / 8.0); }},
@@ -151,21 +164,21 @@ TEST(RewardCollapse, IsToldFromNoise) {
       {"short answers are rewarded", "",
        [](int step, double noise) { return policy(rising(step) + noise / 50, 0.01, 1, step > 200 ? 2 : 500); }},
       {"DPO's rejected answers", "",
-       [](int step, double) { return fmt::format("loss {} rewards/rejected {}", falling(step), 1 - step / 50.0); }},
+       [](int step, double) { return fmt::format("loss {} rewards/rejected {}", learning(step), 1 - step / 50.0); }},
       {"the loss climbs beside a reward", "divergence",
        [](int step, double) {
-         return fmt::format("loss {} reward 0.5", falling(step) + std::max(0, step - 200) / 5.0);
+         return fmt::format("loss {} reward 0.5", learning(step) + std::max(0, step - 200) / 5.0);
        }},
       {"a value loss grows with the reward", "",
        [](int step, double) {
-         return fmt::format("loss {} reward {}", falling(step) + std::max(0, step - 200) / 5.0, step);
+         return fmt::format("loss {} reward {}", learning(step) + std::max(0, step - 200) / 5.0, step);
        }},
   });
 }
 
 TEST(LostWeights, AreADivergence) {
   const auto from = [](int first) {
-    return [=](int step, double) { return fmt::format("loss {}", falling(step - first)); };
+    return [=](int step, double) { return fmt::format("loss {}", learning(step - first)); };
   };
   const std::string before = log_of(from(0));
   EXPECT_THAT(alarms_in(before + log_of(from(280), 281, 400)), testing::HasSubstr("divergence"));

@@ -105,15 +105,25 @@ TEST(RecordAssembly, ASecondLineOfAStepAddsItsFields) {
 
 TEST(RecordAssembly, ANullIsNotFiniteOnlyIfItLasts) {
   const std::string finite = six("{{\"step\": {0}, \"loss\": {1}}}\n");
-  const Verdict lasting = judge_log(finite + six("{{\"step\": 1{0}, \"loss\": null}}\n"));
+  const std::string nulls = six("{{\"step\": 1{0}, \"loss\": null}}\n") + six("{{\"step\": 2{0}, \"loss\": null}}\n");
+  const Verdict lasting = judge_log(finite + nulls);
   ASSERT_EQ(lasting.findings.size(), 1);
   EXPECT_EQ(lasting.findings[0].step, 11);
+  EXPECT_FALSE(lasting.failure) << "it is no proof";
+  EXPECT_EQ(judge_log(finite + nulls + "{\"step\": 30, \"loss\": 0.3}\n").status(), Status::ok);
 
   std::string sparse;
   for (int step = 0; step < 100; ++step)
     sparse += fmt::format("{{\"step\": {}, \"loss\": {}}}\n", step, step % 20 == 0 ? "0.5" : "null");
   EXPECT_EQ(judge_log(sparse).status(), Status::ok);
-  EXPECT_EQ(judge_log(finite + six("{{\"step\": 1{0}, \"loss\": null, \"val_loss\": 0.5}}\n")).status(), Status::ok);
+}
+
+TEST(RecordAssembly, TheRowsOfOneStepDoNotMakeATroubleLast) {
+  std::string log = six("step {0} loss {1}\n");
+  for (int row = 0; row < 8; ++row) log += row % 2 == 0 ? "step 7 loss nan\n" : "step 7 loss inf\n";
+  const Verdict verdict = judge_log(log);
+  EXPECT_EQ(verdict.findings.at(0).kind, FindingKind::non_finite);
+  EXPECT_FALSE(verdict.failure);
 }
 
 TEST(RecordAssembly, OnlyAWholeNumberWithoutAUnitIsATotal) {

@@ -93,7 +93,11 @@ void FailureEvidence::take_sign_of_life(Proof proof) {
     // The summary comes from a `finally`.
     if (contains(latest(), true, &Evidence::ended_training)) return;
     // Some scripts announce the end whatever happened, so an uncaught exception stands.
-    std::erase_if(evidence_, [](const Evidence& earlier) { return earlier.maybe_caught || !earlier.proves_death; });
+    std::erase_if(evidence_, [&](const Evidence& earlier) {
+      const bool is_grave = proof == Proof::closing && earlier.proof == Proof::cause;
+      return (earlier.maybe_caught && !is_grave) || !earlier.proves_death;
+    });
+    has_gone_on_after_end_ |= loop_end_ != LoopEnd::none && progress_ > loop_ended_at_;
     for (Evidence& earlier : evidence_) earlier.before_finish = true;
     loop_end_ = std::max(loop_end(), proof == Proof::finish ? LoopEnd::complete : LoopEnd::announced);
     loop_ended_at_ = progress_;

@@ -70,6 +70,7 @@ class FailureEvidence {
   std::vector<const Evidence*> overtaken() const;
 
   LoopEnd loop_end() const { return progress_ - loop_ended_at_ < reading_worth ? loop_end_ : LoopEnd::none; }
+  bool has_gone_on_after_end() const { return has_gone_on_after_end_; }
   const RankClues& ranks() const { return ranks_; }
   const JobContext& context() const { return context_; }
 
@@ -92,6 +93,7 @@ class FailureEvidence {
   std::vector<Evidence> evidence_;
   std::vector<Evidence> report_;    // A scheduler's, from above the output. It tells of the end, so it never lapses.
   std::set<std::string> survived_;  // The kinds of exception after which the job has trained on.
+  bool has_gone_on_after_end_ = false;
   bool awaits_result_ = false;
   std::int64_t lines_ = 0;
   std::int64_t progress_ = 0;

@@ -223,6 +223,16 @@ void weigh_sigkill(Failure& failure, const std::optional<JobExit>& exit) {
   }
 }
 
+// A job takes a step or two while the scheduler's signal is on its way.
+Lines lines_to_judge(const FailureEvidence& evidence, const Circumstances& circumstances) {
+  const auto is_schedulers = [](const Evidence& e) {
+    return e.proof == Proof::stop || (e.proof == Proof::outside && e.cause == Cause::host_oom) ||
+           (e.proof == Proof::cancel && e.line.contains("CANCELLED"));
+  };
+  const bool has_ended_well = circumstances.reached_total || (circumstances.exit && circumstances.exit->status == 0);
+  return !has_ended_well && first(evidence.recent(), is_schedulers) != nullptr ? evidence.recent() : evidence.latest();
+}
+
 bool has_died(const Lines& lines, const Circumstances& circumstances) {
   if (circumstances.exit && circumstances.exit->status != 0) return true;
   const bool seems_well = circumstances.exit || circumstances.reached_total;
@@ -235,16 +245,9 @@ bool has_died(const Lines& lines, const Circumstances& circumstances) {
 }  // namespace
 
 std::optional<Failure> find_root_cause(const FailureEvidence& evidence, const Circumstances& circumstances) {
-  Lines lines = evidence.latest();
+  Lines lines = lines_to_judge(evidence, circumstances);
   const std::optional<JobExit>& exit = circumstances.exit;
   const auto& nan = circumstances.lasting_non_finite;
-  // A job takes a step or two while the scheduler's signal is on its way.
-  const auto is_schedulers = [](const Evidence& e) {
-    return e.proof == Proof::stop || (e.proof == Proof::outside && e.cause == Cause::host_oom) ||
-           (e.proof == Proof::cancel && e.line.contains("CANCELLED"));
-  };
-  const bool has_ended_well = circumstances.reached_total || (exit && exit->status == 0);
-  if (!has_ended_well && first(evidence.recent(), is_schedulers) != nullptr) lines = evidence.recent();
   if (!has_died(lines, circumstances)) return nan ? std::optional{failure_over_nan(circumstances)} : std::nullopt;
 
   // The other tasks go on stepping until srun's signal reaches them.

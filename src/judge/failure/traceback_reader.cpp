@@ -118,7 +118,11 @@ void TracebackReader::read_frame(std::string_view frame, State& state) {
   const std::string_view path = frame.substr(0, frame.find('"'));
   state.next.has_frames = true;
   if (!std::exchange(state.has_frame, true)) {
-    state.next.from_top |= contains_any(frame, {"in <module>", "in _run_module_as_main", "in _bootstrap"});
+    // The job may run a model's answers as programs, whose errors are not its own.
+    const bool may_be_snippet =
+        path == "<string>" || path == "<stdin>" || path.substr(path.rfind('/') + 1).starts_with("tmp");
+    state.next.from_top |=
+        !may_be_snippet && contains_any(frame, {"in <module>", "in _run_module_as_main", "in _bootstrap"});
     state.next.ignored |= frame.contains("in _run_finalizers");
   }
   state.next.in_torch_load = path.ends_with("torch/serialization.py") ||

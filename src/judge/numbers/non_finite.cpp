@@ -19,6 +19,7 @@ void NonFiniteDetector::judge(const Reading& reading) {
     if (reading.loss) {
       broken_in_a_row_ = 0;
       last_finite_ = reading.loss;
+      if (null_.is_open()) null_.clear("a number again at " + describe(reading.position), Severity::info);
     }
     if (reading.grad_norm) judge_gradient(reading);
     if (!loss_.is_open() || !reading.loss) return;
@@ -45,6 +46,17 @@ void NonFiniteDetector::judge(const Reading& reading) {
 void NonFiniteDetector::judge_other_loss(std::string_view field, double value, const Position& position) {
   raise_loss(position, fmt::format("{} is not finite at {}.", field, describe(position)),
              fmt::format("{} {}", field, format_number(value)));
+}
+
+void NonFiniteDetector::judge_nulls(std::int64_t first_step) {
+  null_.raise({.kind = FindingKind::non_finite,
+               .severity = Severity::warning,
+               .step = first_step,
+               .message = fmt::format("The loss has been null since step {}, which is how many loggers write NaN.",
+                                      with_commas(first_step)),
+               .evidence = "the steps go on; the last number was " + format_number(last_finite_.value_or(NAN)),
+               .advice = "Unless the job has stopped logging it on purpose, go back to a checkpoint from before then.",
+               .from_text = true});
 }
 
 void NonFiniteDetector::raise_loss(const Position& position, std::string message, std::string evidence) {

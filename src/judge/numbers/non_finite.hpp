@@ -18,10 +18,12 @@ inline bool has_broken_loss(const Reading& reading) {
 
 class NonFiniteDetector {
  public:
-  explicit NonFiniteDetector(FindingBook& book) : loss_{book}, gradient_{book}, validation_{book} {}
+  explicit NonFiniteDetector(FindingBook& book) : loss_{book}, gradient_{book}, validation_{book}, null_{book} {}
 
   void judge(const Reading& reading);
   void judge_other_loss(std::string_view field, double value, const Position& position);
+  // No proof, so no job is stopped over it.
+  void judge_nulls(std::int64_t first_step);
   void judge_validation(double loss, const Position& position);
 
   // Set while the loss has been broken for several readings up to the last.
@@ -34,6 +36,7 @@ class NonFiniteDetector {
   Incident loss_;
   Incident gradient_;
   Incident validation_;
+  Incident null_;
   std::optional<double> last_finite_;
   std::string first_evidence_;
   std::int64_t broken_ = 0;

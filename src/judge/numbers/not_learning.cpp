@@ -26,7 +26,7 @@ std::optional<std::int64_t> classes_guessed(const std::vector<double>& losses) {
   if (level < 0.6 || level > largest_vocabulary) return std::nullopt;
   const std::int64_t classes = std::llround(std::exp(level));
   const auto fits = [&](std::int64_t count, double within) { return std::abs(level / std::log(count) - 1) < within; };
-  for (const std::int64_t usual : {2, 3, 4, 5, 10, 100, 1000}) {
+  for (const std::int64_t usual : {2, 3, 5, 10, 100, 1000}) {
     if (fits(usual, 0.004) && spread < 0.04) return usual;
   }
   const bool is_vocabulary = classes >= 10'000 && spread < 0.02;
@@ -38,7 +38,10 @@ std::optional<std::int64_t> classes_guessed(const std::vector<double>& losses) {
 void NotLearningDetector::judge(const Reading& reading, bool wanders) {
   has_left_chance_ |= wanders;
   if (has_had_gradient_ && has_left_chance_) return;
-  if (readings_++ == 0) first_index_ = reading.position.index;
+  if (readings_++ == 0) {
+    first_index_ = reading.position.index;
+    has_left_chance_ |= reading.position.step() > 1000 || reading.position.epoch > 2;  // Its start is not in this log.
+  }
   if (first_.size() < first_readings) first_.push_back(*reading.loss);
   sum_ += *reading.loss;
   recent_.push(*reading.loss);
@@ -88,9 +91,12 @@ void NotLearningDetector::judge_chance(double loss, const Position& position) {
   if (readings_ < readings_to_tell || (readings_ > 1000 && readings_ % 100 != 0)) return;
   const std::vector<double> losses = recent_.last(readings_to_tell);
   const auto classes = classes_guessed(losses);
-  // A first few readings far above chance are common, and so is a run that passes through it on its way down.
   const double start = median(std::vector(first_.begin(), first_.begin() + readings_to_tell / 2));
-  const bool began_there = start < 1.3 * loss;
+  // A run may learn its way to that level. One that has collapsed onto it fits it to the last digits.
+  const bool is_exact = classes && *classes <= 1000 && std::ranges::all_of(losses, [&](double one) {
+                          return std::abs(one / std::log(*classes) - 1) < 0.001;
+                        });
+  const bool began_there = is_exact ? start < 1.3 * loss : start < 1.03 * loss && !has_fallen();
   if (!classes || !began_there) {
     has_left_chance_ = loss < 0.75 * start || (!classes && mean_of(losses) < 0.97 * chance_level_);
     if (has_left_chance_) chance_.withdraw();

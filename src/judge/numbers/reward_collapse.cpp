@@ -18,10 +18,10 @@ double Level::earlier() const {
   return median(std::move(values));
 }
 
-double Level::noise() const {
+double Level::noise(std::size_t lag) const {
   double sum = 0;
-  for (std::size_t age = 1; age < recent_.size(); ++age) sum += std::abs(recent_.ago(age - 1) - recent_.ago(age));
-  return sum / static_cast<double>(std::max<std::size_t>(recent_.size(), 2) - 1);
+  for (std::size_t age = lag; age < recent_.size(); ++age) sum += std::abs(recent_.ago(age - lag) - recent_.ago(age));
+  return sum / static_cast<double>(std::max(recent_.size(), lag + 1) - lag);
 }
 
 void RewardCollapseDetector::judge(const Metric& metric, double value, const Position& position) {
@@ -43,23 +43,26 @@ bool RewardCollapseDetector::reward_holds_its_gain() const {
 
 void RewardCollapseDetector::judge_reward(const Position& position) {
   const Level& level = reward_.level;
-  if (level.count() < Level::width) return;
+  if (level.count() < Level::width + 3) return;
   if (!best_ || level.now() > *best_) {
     best_ = level.now();
     best_at_ = position;
     if (raised_over_ == MetricRole::reward) collapse_.withdraw();
   }
-  if (low_in_a_row_ == 0) noise_at_best_ = level.noise();
   const double gain = *best_ - level.start();
   const double fall = *best_ - level.now();
+  // A moving mean is smooth from one reading to the next, and yet it wanders.
+  if (fall <= 0.3 * std::abs(*best_)) noise_at_best_ = level.noise(std::clamp<std::size_t>(level.count() / 8, 1, 32));
   // A reward made of penalties falls at first, as episodes grow longer.
   const bool had_something = *best_ > 0 || gain > 3 * noise_at_best_;
-  const bool is_low = had_something && fall >= 0.75 * gain && fall > 3 * std::min(noise_at_best_, level.noise()) &&
-                      fall > 0.6 * std::abs(*best_);
+  const bool is_low =
+      had_something && fall >= 0.75 * gain && fall > 3 * noise_at_best_ && fall > 0.6 * std::abs(*best_);
   low_in_a_row_ = is_low ? low_in_a_row_ + 1 : 0;
+  if (low_in_a_row_ <= Level::width) fell_to_ = level.now();
   if (collapse_.is_open() && raised_over_ == MetricRole::reward && fall < 0.5 * (*best_ - calm_level_))
     collapse_.clear(fmt::format("back to {} at {}", format_number(level.now()), describe(position)), Severity::info);
   if (low_in_a_row_ < std::clamp<std::size_t>(level.count() / 10, 6, 200) || collapse_.is_open()) return;
+  if (level.now() > fell_to_ + level.noise()) return;  // It climbs again, as on a harder task.
   calm_level_ = level.now();
   raise(
       MetricRole::reward, best_at_, fmt::format("The reward has fallen since {}, and stays down.", describe(best_at_)),

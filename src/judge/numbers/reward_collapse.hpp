@@ -18,10 +18,10 @@ class Level {
   double now() const { return now_; }
   // Before the last two levels' readings.
   double earlier() const;
-  double noise() const;
+  double noise(std::size_t lag = 1) const;
 
  private:
-  Window<double, 64> recent_;
+  Window<double, 128> recent_;
   std::size_t count_ = 0;
   double start_ = 0;
   double now_ = 0;
@@ -57,6 +57,7 @@ class RewardCollapseDetector {
   Series length_;
   std::optional<double> best_;
   double noise_at_best_ = 0;
+  double fell_to_ = 0;
   Position best_at_;
   std::size_t low_in_a_row_ = 0;
 
