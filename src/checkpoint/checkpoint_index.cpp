@@ -184,7 +184,7 @@ bool CheckpointIndex::may_still_be_written(CheckpointPlace place, Flaw flaw) con
   // The job may have rewritten or deleted it since the scan.
   if (relisted(checkpoint).files != checkpoint.files) return true;
   if (flaw == Flaw::damaged) return quiet_for(place) < settle_time;
-  const bool has_not_stepped = flaw == Flaw::missing && last_step_ && *last_step_ < checkpoint.changed;
+  const bool has_not_stepped = flaw == Flaw::missing && last_step_ && !has_stepped_since(checkpoint);
   const Seconds quiet = flaw == Flaw::missing && checkpoint.touched < scanned_
                             ? std::min(quiet_for(place), scanned_ - checkpoint.touched)
                             : quiet_for(place);
@@ -216,7 +216,7 @@ CheckpointReport CheckpointIndex::report(CheckpointPlace place) const {
   report.good = !shortfall && !report.being_written;
   report.is_surely_whole =
       report.good && (writer_has_ended_ || facts.is_committed || is_reported_whole(place) ||
-                      last_step_ > at(place).changed || quiet_for(place) > longest_pause_without_steps);
+                      has_stepped_since(at(place)) || quiet_for(place) > longest_pause_without_steps);
   return report;
 }
 
@@ -234,6 +234,12 @@ std::vector<CheckpointPlace> CheckpointIndex::places(Standing least) const {
   for (std::size_t series = 0; series < series_.size(); ++series)
     std::ranges::copy(places_in(series, least), std::back_inserter(found));
   return found;
+}
+
+// The step that came just before a save may reach us after the save has begun.
+bool CheckpointIndex::has_stepped_since(const Checkpoint& checkpoint) const {
+  constexpr Seconds delay_of_a_step{1.5};
+  return last_step_ > checkpoint.changed + delay_of_a_step;
 }
 
 }  // namespace trainsitter

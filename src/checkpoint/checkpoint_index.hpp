@@ -85,6 +85,7 @@ class CheckpointIndex {
   const Path& path() const { return path_; }
 
  private:
+  bool has_stepped_since(const Checkpoint& checkpoint) const;
   struct Entry {
     std::shared_ptr<const Checkpoint> checkpoint;
     mutable std::shared_ptr<const Examination> examination;

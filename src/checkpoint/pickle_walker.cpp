@@ -9,7 +9,8 @@ namespace {
 
 class PickleWalker {
  public:
-  PickleWalker(std::string_view bytes, PickleVisitor& visitor) : rest_{bytes}, visitor_{visitor} {}
+  PickleWalker(std::string_view bytes, PickleVisitor& visitor)
+      : rest_{bytes}, visitor_{visitor}, is_plain_{visitor.wants_plain_values()} {}
 
   // Returns how many bytes follow the pickle.
   std::optional<std::size_t> run() {
@@ -94,7 +95,8 @@ class PickleWalker {
       case 0x8E: case 0x96: return push_skipped(number(8));                                      // long bytes
       case 'G': return push_skipped(8);                                                          // BINFLOAT
       case 'I': case 'L': case 'F': case 'S': case 'V': case 'P': return line(), push({});       // values as text
-      case 'N': case 0x88: case 0x89: case ']': case '}': case 0x8F: return push({});            // None, booleans, empties
+      case 'N': case ']': case '}': case 0x8F: return push({});                                  // None, empties
+      case 0x88: case 0x89: return is_plain_ ? push_integer(code == 0x88 ? 1 : 0) : push({});    // booleans
       case ')': return push({.kind = Kind::tuple});                                              // EMPTY_TUPLE
       case 'c': return line(), push({.kind = Kind::global, .text = line()});                     // GLOBAL
       case 0x80: return take(1), true;                                                           // PROTO
@@ -174,7 +176,7 @@ class PickleWalker {
 
   bool append(const std::vector<PickleValue>& values) {
     for (const PickleValue& value : values) visitor_.on_list_element(value);
-    return true;
+    return !is_plain_ || (pop(1), push_tuple(values));
   }
 
   bool call(const std::vector<PickleValue>& parts) {
@@ -189,6 +191,7 @@ class PickleWalker {
 
   std::string_view rest_;
   PickleVisitor& visitor_;
+  bool is_plain_;
   bool failed_ = false;
   std::vector<PickleValue> stack_;
   std::vector<std::size_t> marks_;

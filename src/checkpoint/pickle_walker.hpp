@@ -26,6 +26,8 @@ struct PickleValue {
 class PickleVisitor {
  public:
   virtual ~PickleVisitor() = default;
+  // Booleans then come as integers, and short lists as tuples.
+  virtual bool wants_plain_values() const { return false; }
   virtual void on_persistent_id(std::span<const PickleValue> /*id*/) {}
   virtual void on_call(std::string_view /*function*/, std::span<const PickleValue> /*arguments*/) {}
   virtual void on_list_element(const PickleValue& /*value*/) {}

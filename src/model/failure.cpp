@@ -1,12 +1,16 @@
 #include "model/failure.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
 
 namespace trainsitter {
 
 std::string origin_of(const Failure& failure) {
+  if (constexpr std::size_t most_listed = 8; failure.ranks.size() > 1) {
+    return failure.ranks.size() > most_listed ? fmt::format("{} ranks", failure.ranks.size())
+                                              : fmt::format("ranks {}", fmt::join(failure.ranks, ", "));
+  }
   if (!failure.rank) return failure.node.value_or("");
   return fmt::format("rank {}{}", *failure.rank, failure.node ? " on " + *failure.node : "");
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/names.hpp"
 
@@ -70,6 +71,7 @@ struct Failure {
   std::string evidence;
   std::string advice;
   std::optional<std::string> node;
+  std::vector<int> ranks;  // Where it is known that several are at the root. `rank` is the first.
 
   bool operator==(const Failure&) const = default;
 };

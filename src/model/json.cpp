@@ -24,9 +24,14 @@ Json json_of(const Finding& finding) {
 }
 
 Json json_of(const Failure& failure) {
-  return {{"cause", name_of(failure.cause)}, {"rank", json_of(failure.rank)}, {"restart_helps", failure.restart_helps},
-          {"message", failure.message},      {"evidence", failure.evidence},  {"advice", failure.advice},
-          {"node", json_of(failure.node)}};
+  return {{"cause", name_of(failure.cause)},
+          {"rank", json_of(failure.rank)},
+          {"restart_helps", failure.restart_helps},
+          {"message", failure.message},
+          {"evidence", failure.evidence},
+          {"advice", failure.advice},
+          {"node", json_of(failure.node)},
+          {"ranks", failure.ranks.empty() && failure.rank ? std::vector{*failure.rank} : failure.ranks}};
 }
 
 Json json_of(const Goal& goal) {

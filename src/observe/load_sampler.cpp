@@ -9,9 +9,24 @@ void LoadSampler::continue_from(std::vector<Moment> moments, Timing timing) {
   earlier_timing_ = std::move(timing);
 }
 
+// What a tracker's process writes beside the training is no save. A child that is started for one is too new to count.
+void LoadSampler::count_helpers_writes(const ProcessTree& tree) {
+  const ProcessRoles roles = sampler_.roles();
+  std::map<pid_t, std::uint64_t> before = std::exchange(helpers_writes_, {});
+  for (const auto& [pid, member] : tree.members()) {
+    const bool trains = roles.trainers.contains(pid) && member.status.own_cpu_time > Seconds{1};
+    if (trains || !tree.members().contains(member.status.parent) || !member.written_bytes) continue;
+    helpers_writes_[pid] = *member.written_bytes;
+    if (before.contains(pid))
+      written_by_helpers_ += *member.written_bytes - std::min(*member.written_bytes, before[pid]);
+  }
+}
+
 void LoadSampler::note_writes(SourceJudge& judge, const Sample& sample) {
   if (!sample.usage.written_bytes) return;
-  const double bytes = static_cast<double>(*sample.usage.written_bytes) - static_cast<double>(sample.output_bytes);
+  count_helpers_writes(sample.tree);
+  const double bytes =
+      static_cast<double>(*sample.usage.written_bytes) - static_cast<double>(sample.output_bytes + written_by_helpers_);
   if (written_) judge.pauses()->note_writes(written_->first, sample.usage.time, bytes - written_->second);
   written_ = {sample.usage.time, bytes};
 }

@@ -36,6 +36,7 @@ class LoadSampler {
   Observations observations(const SourceJudge& judge) const;
 
  private:
+  void count_helpers_writes(const ProcessTree& tree);
   void note_writes(SourceJudge& judge, const Sample& sample);
   Moment gpu_moment(Time now) const;
 
@@ -51,6 +52,8 @@ class LoadSampler {
   Time taken_;
   bool was_training_ = false;
   std::optional<std::pair<Time, double>> written_;
+  std::map<pid_t, std::uint64_t> helpers_writes_;
+  std::uint64_t written_by_helpers_ = 0;
 };
 
 }  // namespace trainsitter

@@ -117,7 +117,7 @@ void read_event(ondemand::object object, TraceEvent& event) {
     }
   }
   if (phase == "X") event.kind = kind_of_span(category);
-  if (phase == "i" && event.name == "[memory]") event.kind = EventKind::allocation;
+  if (event.name == "[memory]") event.kind = EventKind::allocation;
 }
 
 }  // namespace

@@ -50,6 +50,26 @@ GpuTimes gpu_times_of(Recording& recording) {
   return times;
 }
 
+// A profile that the probe takes has its thread in it, and ends inside the optimizer, whose call then lasts until the
+// trace is written.
+void trim_threads(Recording& recording) {
+  const auto is_ours = signatures_where(recording, [](const OperatorSignature& one) {
+    return one.name.contains("trainsitter_probe/journal.py") && one.name.ends_with(": work");
+  });
+  const auto is_step = signatures_where(recording, [](const OperatorSignature& one) { return one.name == step_name; });
+  for (auto& [name, spans] : recording.threads) {
+    std::optional<Nanoseconds> end;
+    for (const Span& span : spans) {
+      if (is_step[span.signature]) end = std::max(end.value_or(span.end), span.end);
+    }
+    if (!end && std::ranges::any_of(spans, [&](const Span& span) { return is_ours[span.signature]; })) spans.clear();
+    for (Span& span : spans) {
+      if (end && span.start < *end && recording.signatures[span.signature].kind != EventKind::python_call)
+        span.end = std::min(span.end, *end);
+    }
+  }
+}
+
 void time_threads(const Recording& recording, TraceSummary& summary) {
   const auto is_collective =
       signatures_where(recording, [](const OperatorSignature& one) { return one.name.starts_with("gloo:"); });
@@ -131,6 +151,7 @@ FlopCount flops_of(const CallTotals& totals, const TraceSummary& summary) {
 
 void summarise(Recording& recording, bool by_shape, TraceSummary& summary) {
   summary.events = recording.events;
+  trim_threads(recording);
   sum_allocations(recording, summary);
   CallTotals totals = total_calls(recording);
   time_threads(recording, summary);

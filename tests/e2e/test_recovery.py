@@ -48,7 +48,8 @@ def test_an_unedited_trainer_recovers_from_a_half_written_checkpoint(work):
     [
         ("{}['key']", [], 1, "cannot help with user_code"),
         (
-            "print('step 1/9 loss 2'); os.system(sys.executable + ' -c \"raise BrokenPipeError(\\'Broken pipe\\')\"')",
+            "print('step 1/9 loss 2'); open('a.py', 'w').write('raise BrokenPipeError(32, \"Broken pipe\")'); "
+            "os.system(sys.executable + ' a.py')",
             [],
             1,
             "status 0",

@@ -97,3 +97,30 @@ def test_a_torn_trace_yields_what_it_holds(work, made, pack):
 def test_other_files_are_refused(work, content, words):
     done = work.call("trace", work.write("file", content))
     assert (done.returncode, words in done.stderr.decode()) == (3, True)
+
+
+def test_a_profile_shows_the_job_alone_and_no_call_outlasts_it(work):
+    source = """
+        import torch
+        model = torch.nn.Linear(8, 1)
+        optimizer = torch.optim.Adam(model.parameters())
+        for _ in range(12):
+            model(torch.ones(8)).backward()
+            optimizer.step()
+    """
+    work.call("run", "--profile-every", "4", "--stacks", "--", *work.script(source))
+    trace = work.json("trace", str(min(work.path.glob("runs/job_1/traces/*"))))["traces"][0]
+    total = {row["name"]: row["total_us"] for row in trace["operators"]}
+    assert total["Optimizer.step#Adam.step"] < total["ProfilerStep*"]
+    assert not [row for row in trace["python_functions"] if "journal.py" in row["name"]]
+
+
+def test_pythons_own_export_keeps_the_peak_memory(work):
+    source = """
+        import torch
+        with torch.profiler.profile(profile_memory=True) as profiler:
+            torch.ones(1 << 20)
+        profiler.export_chrome_trace("trace.json", use_python_export=True)
+    """
+    assert work.spawn(work.script(source)).wait() == 0
+    assert work.json("trace", "trace.json")["traces"][0]["peak_cpu_bytes"] == 4 << 20

@@ -130,3 +130,19 @@ def test_a_bare_log_gives_its_times_and_says_what_it_lacks(work):
 def test_bad_usage_is_refused(work, arguments):
     done = work.call("why", *arguments)
     assert (done.returncode, done.stdout, done.stderr != b"") == (3, b"", True)
+
+
+def test_a_helpers_writes_are_no_saves(work):
+    source = """
+        import subprocess
+        writes = "import time\\nfor n in range(9): time.sleep(1); open('db', 'wb').write(bytes(300_000 * (n % 3 > 0)))"
+        helper = subprocess.Popen([sys.executable, "-c", writes])
+        for step in range(1, 61):
+            time.sleep(0.5 if step % 6 == 0 else 0.06)
+            print(f"step {step} loss 0.5", flush=True)
+        helper.wait()
+    """
+    work.call("run", "--", *work.script(source))
+    pauses = work.json("why", "runs")["pauses"]
+    assert pauses["unexplained_seconds"] > 0
+    assert pauses["saves"] == 0

@@ -58,6 +58,19 @@ class Habits : public testing::Test {
   std::filesystem::file_time_type clock_ = std::filesystem::file_time_type::clock::now() - std::chrono::hours{9};
 };
 
+TEST_F(Habits, TheStepBeforeASaveDoesNotShowItOver) {
+  clock_ = std::filesystem::file_time_type::clock::now() - std::chrono::seconds{25};
+  const Time written = modified_time(*file_status(save("checkpoint-10/encoder.safetensors", 10)));
+  for (const auto& [delay, is_over] : {std::pair{0.3, false}, {5.0, true}}) {
+    CheckpointIndex index{out_, {}};
+    index.note_last_step(written + Seconds{delay});
+    ASSERT_TRUE(index.scan());
+    const CheckpointSurvey survey = survey_of(index, choose_checkpoint(index, {}), 1);
+    ASSERT_NE(survey.newest_good(), nullptr);
+    EXPECT_EQ(survey.newest_good()->is_surely_whole, is_over) << delay;
+  }
+}
+
 TEST_F(Habits, RunsNamedAfterASettingAreNotPruned) {
   for (const int number : {100, 200, 300}) {
     save(fmt::format("warmup_steps_{}/model.pt", number), number);

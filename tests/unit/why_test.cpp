@@ -208,6 +208,16 @@ TEST(Pauses, AreExplainedByWordsOrByWrites) {
   EXPECT_EQ(pauses.times().unexplained, Seconds{30});
 }
 
+TEST(Pauses, AreFoundAmongStepsThatAreFarQuicker) {
+  Pauses pauses;
+  double now = 0.5;
+  for (int index = 1; index <= 51; ++index, now += 0.005) {
+    pauses.take_reading({.position = {.index = index}, .time = time_at(now)});
+    if (index % 5 == 0) pauses.take_text("Saving the model"), now += 2;
+  }
+  EXPECT_EQ(pauses.times().saves, 10);
+}
+
 TEST(GroupGauges, ReadVersion2ThroughItsAncestors) {
   const ScratchFolder root;
   const std::pair<const char*, const char*> files[] = {

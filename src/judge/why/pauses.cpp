@@ -13,12 +13,17 @@ void Pauses::take_reading(const Reading& reading) {
   if (first_ && !first_stride_ && now.index > first_->index) first_stride_ = now.index - first_->index;
   if (!first_) first_ = now;
   if (!last_ || now.time < last_->time) {
+    latest_ = now;
     last_ = now;
     open_ = {};
     return;
   }
   // Readings that come in one burst make one interval.
-  if (now.index <= last_->index || now.time - last_->time < Seconds{0.05}) return;
+  latest_ = now;
+  if (now.index > last_->index && now.time - last_->time >= Seconds{0.05}) close_interval(now);
+}
+
+void Pauses::close_interval(const Mark& now) {
   Interval interval = std::exchange(open_, {});
   interval.end = now.time;
   interval.length = now.time - last_->time;
@@ -37,8 +42,14 @@ void Pauses::take_reading(const Reading& reading) {
 
 void Pauses::take_text(std::string_view line) {
   if (!last_) return;
-  open_.saves = open_.saves || contains_any(line, {"Sav", "saving", "saved", "save ", "heckpoint", "ckpt", "保存"});
-  open_.evaluates = open_.evaluates || contains_any(line, {"Eval", "eval", "alidat", "Testing", "验证"});
+  const bool saves = contains_any(line, {"Sav", "saving", "saved", "save ", "heckpoint", "ckpt", "保存"});
+  const bool evaluates = contains_any(line, {"Eval", "eval", "alidat", "Testing", "验证"});
+  // Quick steps between two pauses are no burst if they came one by one, and are all that shows the pace.
+  const auto steps = static_cast<double>(latest_.index - last_->index);
+  if ((saves || evaluates) && steps >= 2 && latest_.time - last_->time >= steps * Seconds{0.001})
+    close_interval(latest_);
+  open_.saves |= saves;
+  open_.evaluates |= evaluates;
 }
 
 void Pauses::note_writes(Time from, Time to, double bytes) {

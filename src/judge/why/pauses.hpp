@@ -38,6 +38,7 @@ class Pauses {
     std::int64_t index;
   };
 
+  void close_interval(const Mark& now);
   Seconds usual_step_time() const;
   void count(const Interval& interval, Seconds usual, PauseTimes& times) const;
 
@@ -45,6 +46,7 @@ class Pauses {
   std::optional<std::int64_t> first_stride_;
   std::optional<Seconds> first_pace_;
   std::optional<Mark> last_;
+  Mark latest_{};  // Perhaps within the open interval.
   bool stamps_are_whole_ = true;
   Interval open_;
   Interval untaken_;

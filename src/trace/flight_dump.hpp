@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.hpp"
+#include "model/flight_record.hpp"
+
+namespace trainsitter {
+
+// Reads the pickle that the flight recorder writes, without executing it. Nothing if it is not one.
+std::optional<FlightRecord> parse_flight_dump(std::string_view bytes);
+
+// The dumps in a folder, or else in the one below it that has the newest, by rank.
+std::vector<FlightRecord> read_flight_dumps(const Path& folder);
+
+}  // namespace trainsitter
