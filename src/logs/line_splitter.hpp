@@ -37,6 +37,10 @@ class LineSplitter {
     partial_.clear();
   }
 
+  bool is_between_lines() const { return partial_.empty(); }
+  // Whole lines have been taken without it.
+  void note_line_end() { redraws_ = false; }
+
   // The line that has begun and not yet ended.
   std::string_view unfinished() { return cleaned(partial_); }
   // Whether it is drawn over the line before, and so will get no line end until it is replaced.

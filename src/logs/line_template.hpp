@@ -15,6 +15,7 @@ class DigitTemplate {
   DigitTemplate(std::string_view line, const std::vector<ValueSpan>& spans);
 
   bool read(std::string_view line, std::vector<double>& values);
+  std::size_t length() const { return line_.size(); }
 
  private:
   struct Number {
@@ -46,6 +47,11 @@ class LineTemplate {
     if (!digits_ || !digits_->read(line, values)) return read_any_width(line, values);
     misses_ = 0;
     return true;
+  }
+  // Returns its length, or zero unless only its digits differ.
+  std::size_t read_first_line(std::string_view bytes, std::vector<double>& values) {
+    const std::size_t length = digits_ ? digits_->length() : bytes.size();
+    return length < bytes.size() && bytes[length] == '\n' && digits_->read({bytes.data(), length}, values) ? length : 0;
   }
 
  private:

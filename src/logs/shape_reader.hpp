@@ -21,6 +21,11 @@ class ShapeReader {
     Shape* const next = last_ != nullptr ? last_->next : nullptr;
     return next != nullptr && !next->may_open_with_label && next->example.read(line, lexed_.values);
   }
+  // The same for a line that opens `bytes` and differs only in its digits. Zero if there is none.
+  std::size_t length_of_expected_line(std::string_view bytes) {
+    Shape* const next = last_ != nullptr ? last_->next : nullptr;
+    return next == nullptr || next->may_open_with_label ? 0 : next->example.read_first_line(bytes, lexed_.values);
+  }
   void take_expected(std::string_view line) {
     static constexpr std::optional<int> no_rank;
     take_shape(*last_->next, line, no_rank);

@@ -8,7 +8,25 @@ TextReader::TextReader(Interpreter& interpreter)
 }
 
 void TextReader::feed(std::string_view bytes) {
-  splitter_.feed(bytes, [this](std::string_view line) { take_line(line); });
+  const auto take = [this](std::string_view line) { take_line(line); };
+  if (!splitter_.is_between_lines()) {
+    const std::size_t rest_of_line = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
+    splitter_.feed(bytes.substr(0, rest_of_line), take);
+    bytes.remove_prefix(rest_of_line);
+  }
+  take_lines_of_known_form(bytes);
+  splitter_.feed(bytes, take);
+}
+
+// Such a line has a known length and nothing to clean, so it need not be searched for either.
+void TextReader::take_lines_of_known_form(std::string_view& bytes) {
+  if (table_.has_header()) return;
+  for (std::size_t length = 0; (length = shapes_.length_of_expected_line(bytes)) > 0; bytes.remove_prefix(length + 1)) {
+    const std::string_view line{bytes.data(), length};
+    splitter_.note_line_end();
+    interpreter_.note_line(line);
+    shapes_.take_expected(line);
+  }
 }
 
 void TextReader::settle(bool writes_are_whole) {

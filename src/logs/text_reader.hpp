@@ -29,6 +29,7 @@ class TextReader {
   bool is_table() const { return table_.has_header(); }
 
  private:
+  void take_lines_of_known_form(std::string_view& bytes);
   void take_line(std::string_view line);
 
   Interpreter& interpreter_;

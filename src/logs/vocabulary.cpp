@@ -339,7 +339,8 @@ Cue cue_of(std::string_view word) {
 Cue cue_of_heading(std::string_view line) {
   constexpr std::size_t longest = 48;
   static const WordSet plain{"running results result metrics performance on the set data epoch step"};
-  if (line.size() > longest) return Cue::none;
+  const auto is_decimal = [](char before, char after) { return before == '.' && is_digit(after); };
+  if (line.size() > longest || std::ranges::adjacent_find(line, is_decimal) != line.end()) return Cue::none;
   const std::size_t colon = line.find_first_of(":=");
   if (line.find_first_of("0123456789", colon) != std::string_view::npos && line[0] != '=') return Cue::none;
   Cue found = Cue::none;

@@ -12,18 +12,18 @@ struct Floor {
 
 // The lowest of each quarter, so that what comes and goes with a batch or an epoch does not count.
 std::vector<Floor> floors_of(std::span<const Moment> moments) {
-  constexpr std::size_t parts = 4;
+  constexpr std::size_t quarters = 4;
   const Seconds span = moments.back().end - moments.front().end;
   std::vector<Floor> floors;
-  std::size_t last_part = parts;
+  std::size_t last_part = quarters;
   for (const Moment& moment : moments) {
-    const auto part =
-        std::min(parts - 1, static_cast<std::size_t>(std::max(0.0, (moment.end - moments.front().end) / span * parts)));
+    const auto part = std::min(
+        quarters - 1, static_cast<std::size_t>(std::max(0.0, (moment.end - moments.front().end) / span * quarters)));
     const Floor here{moment.end, moment[Gauge::private_memory_bytes].value_or(0)};
     if (std::exchange(last_part, part) != part) floors.push_back(here);
     if (here.bytes < floors.back().bytes) floors.back() = here;
   }
-  return floors.size() == parts ? floors : std::vector<Floor>{};
+  return floors.size() == quarters ? floors : std::vector<Floor>{};
 }
 
 }  // namespace
