@@ -12,11 +12,15 @@ from pathlib import Path
 TARGETS = {
     "logs": {"read": (45, 48), "total steps": (22, 26), "faults caught": (8, 8), "false alarms": (0, 1)},
     "failures": {"cause": (37, 38), "rank": (21, 23)},
+    "hard": {"right": (39, 41)},
 }
 
 
 def shortfalls(program: str, corpus: Path, kind: str) -> list[str]:
-    report = subprocess.check_output([sys.executable, str(corpus / "score.py"), program, kind], text=True)
+    scorer = (
+        [corpus / "verdicts.py", program, corpus / kind] if kind == "hard" else [corpus / "score.py", program, kind]
+    )
+    report = subprocess.run([sys.executable, *map(str, scorer)], stdout=subprocess.PIPE, text=True, check=False).stdout
     print(report, end="")
     figures = {name.strip(): int(count) for name, count in re.findall(r"([a-z ]+) (\d+)/\d+", report.splitlines()[-1])}
     return [

@@ -51,7 +51,8 @@ class LineTemplate {
   // Returns its length, or zero unless only its digits differ.
   std::size_t read_first_line(std::string_view bytes, std::vector<double>& values) {
     const std::size_t length = digits_ ? digits_->length() : bytes.size();
-    return length < bytes.size() && bytes[length] == '\n' && digits_->read({bytes.data(), length}, values) ? length : 0;
+    return length < bytes.size() && bytes[length] == '\n' && digits_->read(bytes.substr(0, length), values) ? length
+                                                                                                            : 0;
   }
 
  private:

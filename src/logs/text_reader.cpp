@@ -22,7 +22,7 @@ void TextReader::feed(std::string_view bytes) {
 void TextReader::take_lines_of_known_form(std::string_view& bytes) {
   if (table_.has_header()) return;
   for (std::size_t length = 0; (length = shapes_.length_of_expected_line(bytes)) > 0; bytes.remove_prefix(length + 1)) {
-    const std::string_view line{bytes.data(), length};
+    const std::string_view line = bytes.substr(0, length);
     splitter_.note_line_end();
     interpreter_.note_line(line);
     shapes_.take_expected(line);
