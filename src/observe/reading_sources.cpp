@@ -69,7 +69,10 @@ void ReadingSources::record_series_of(SourceAnalysis& source) {
 }
 
 SourceAnalysis& ReadingSources::lead() const {
-  const bool files_lead = logs_ && (logs_->lead().judge().has_readings() || !has_console_);
+  // A file that we found before the job had printed a loss stays the lead only if it has far more.
+  const std::int64_t printed = console_->judge().loss_points();
+  const bool was_hasty = found_metrics_ && printed > 0 && logs_->lead().judge().loss_points() <= 3 * printed;
+  const bool files_lead = logs_ && !was_hasty && (logs_->lead().judge().has_readings() || !has_console_);
   SourceAnalysis& own = files_lead ? logs_->lead() : *console_;
   if (framework_leads(own)) return *logged_;
   for (SourceAnalysis* const source : {&own, logged_.get(), counted_.get()}) {

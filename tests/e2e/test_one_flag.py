@@ -230,6 +230,21 @@ def test_a_file_of_metrics_is_found(work):
     assert kinds(work.check("runs/job_1")) == ["non_finite"]
 
 
+def test_a_file_that_was_found_early_gives_way_to_what_is_printed(work):
+    source = """
+        with open("history.csv", "w", buffering=1) as file:
+            print("epoch,loss\\n0,nan", file=file)
+            wait_for("go")
+            for step in range(1, 10):
+                print(f"step {step} loss 0.5", flush=True)
+    """
+    run = work.start("run", "--", *work.script(source))
+    work.wait_for_text("err", "The loss is NaN")
+    work.write("go", "")
+    run.wait()
+    assert work.record()["progress"]["step"] == 9
+
+
 def test_a_job_without_a_framework_cannot_be_asked_to_save(work):
     work.start("run", "--name", "job", "--", "sleep", "999")
     work.record()

@@ -38,8 +38,8 @@ std::string tiles_of(const RunView& run) {
   std::string tiles;
   if (const auto& goal = progress.goal) {
     const std::string when = goal->best_at ? " at " + describe(*goal->best_at) : "";
-    tiles += tile("Goal: " + html_text(goal->name), format_number(goal->best.value_or(goal->last)),
-                  goal->best ? fmt::format("best{}; last {}", when, format_number(goal->last)) : "last");
+    tiles += tile("Goal", format_number(goal->best.value_or(goal->last)),
+                  fmt::format("{}, {}", goal->name, goal->best ? "best" + when : "last"));
   }
   if (const auto& position = progress.position) {
     const auto percent = progress.percent();
