@@ -5,24 +5,27 @@ import time
 from harness import PYTHON
 
 JOB = """
-import os, time, torch, torch.distributed as dist
+import os, pickle, time, torch, torch.distributed as dist
 dist.init_process_group("gloo")
 rank, other = dist.get_rank(), dist.new_group()
 dist.all_reduce(torch.ones(3))
 
-def dump(folder):
+def dump(folder, open_calls):
+    take = torch._C._distributed_c10d._dump_fr_trace
+    while sum(not entry["retired"] for entry in pickle.loads(record := take())["entries"]) > open_calls:
+        time.sleep(0.01)
     os.makedirs(folder, exist_ok=True)
     with open(f"{folder}/trace_rank_{rank}", "wb") as file:
-        file.write(torch._C._distributed_c10d._dump_fr_trace())
+        file.write(record)
     dist.barrier(other)
 
-dump("healthy")
+dump("healthy", 0)
 if rank != 1:
     dist.all_reduce(torch.ones(1000), async_op=True)
-dump("absent")
+dump("absent", rank != 1)
 if rank == 1:
     dist.broadcast(torch.ones(4), 0, async_op=True)
-dump("mismatch")
+dump("mismatch", 1)
 os._exit(0)
 """
 

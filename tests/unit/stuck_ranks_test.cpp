@@ -66,6 +66,7 @@ TEST(StuckRanks, AreThoseAtTheRootAndNoOthers) {
 
 TEST(StuckRanks, CallsUnderWayAreNoFault) {
   EXPECT_FALSE(stuck_among({"0 7 all_reduce", "0 7 all_reduce", "", ""}, 0.1));
+  EXPECT_FALSE(stuck_among({"low 7 all_reduce +", "low 7 all_reduce", "", ""}));
   EXPECT_FALSE(stuck_among({"0 7 all_reduce +", "0 7 all_reduce +", "", ""}));
 }
 

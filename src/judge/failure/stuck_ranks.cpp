@@ -90,7 +90,7 @@ class RankWaits {
                                     "rank's number, a NaN or the end of its data.");
   }
 
-  Failure absence() const {
+  std::optional<Failure> absence() const {
     std::set<int> stuck;
     std::set<int> idle;
     std::set<int> silent;
@@ -103,6 +103,8 @@ class RankWaits {
         waiter_of.emplace(other, rank);
       }
     }
+    // Gloo notes the end of a call a moment late, which holds nobody up.
+    if (waiter_of.empty() && (heads_.size() < records_.size() || !stuck.empty())) return std::nullopt;
     std::vector<std::string> parts;
     const auto wait_for = [&](const std::set<int>& ranks) {
       return call_text(*heads_.at(waiter_of.at(*ranks.begin())));
@@ -232,7 +234,7 @@ class RankWaits {
 std::optional<Failure> find_stuck_ranks(std::span<const FlightRecord> records) {
   const RankWaits graph{records};
   if (auto mismatch = graph.mismatch()) return mismatch;
-  return graph.has_long_wait() ? std::optional{graph.absence()} : std::nullopt;
+  return graph.has_long_wait() ? graph.absence() : std::nullopt;
 }
 
 }  // namespace trainsitter
