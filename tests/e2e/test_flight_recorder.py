@@ -12,11 +12,11 @@ dist.all_reduce(torch.ones(3))
 
 def dump(folder, open_calls):
     take = torch._C._distributed_c10d._dump_fr_trace
-    while sum(not entry["retired"] for entry in pickle.loads(record := take())["entries"]) > open_calls:
+    while sum(not entry["retired"] for entry in pickle.loads(take())["entries"]) > open_calls:
         time.sleep(0.01)
     os.makedirs(folder, exist_ok=True)
     with open(f"{folder}/trace_rank_{rank}", "wb") as file:
-        file.write(record)
+        file.write(take())
     dist.barrier(other)
 
 dump("healthy", 0)
