@@ -297,7 +297,7 @@ std::optional<Failure> SourceJudge::failure(const std::optional<JobExit>& exit, 
     circumstances.lasting_non_finite = readings.numbers_->non_finite().lasting_evidence();
   circumstances.gpu_fault = gpu_fault;
   circumstances.steps = std::max(steps_taken(), readings.steps_taken());
-  circumstances.had_finite_loss = readings.totals_.best_loss.has_value();
+  circumstances.had_finite_loss = readings.best_loss_.best().has_value();
   return find_root_cause(evidence_, circumstances);
 }
 

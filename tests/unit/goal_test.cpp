@@ -95,6 +95,13 @@ TEST(Goal, TheBestIsNotTheLuckiestBatch) {
   EXPECT_EQ(smooth.best_loss, smooth.loss);
 }
 
+TEST(NonFinite, AdviceKnowsWhetherThereIsAnythingToGoBackTo) {
+  const std::string broken = "step 2 loss nan\nstep 3 loss nan\nstep 4 loss nan\n";
+  const auto advice_on = [](const std::string& log) { return judge_log(log).failure.value_or(Failure{}).advice; };
+  EXPECT_THAT(advice_on("step 1 loss 0.5\n" + broken), testing::HasSubstr("Resume from a checkpoint"));
+  EXPECT_THAT(advice_on(broken), testing::Not(testing::HasSubstr("Resume from a checkpoint")));
+}
+
 struct AlarmCase {
   const char* name;
   const char* want;
