@@ -185,7 +185,8 @@ def test_a_hold_suspends_the_restart(work):
 
 
 def test_stop_after_a_checkpoint(work):
-    run = work.start("run", "--checkpoints", "saved", "--", *work.script("print('step 1/9 loss 2'); wait_for('go')"))
+    source = "for step in range(1, 9999): print(f'step {step} loss 2', flush=True); time.sleep(0.1)"
+    run = work.start("run", "--checkpoints", "saved", "--", *work.script(source))
     work.record()
     assert work.call("stop", "job", "--after-checkpoint").returncode == 0
     backdate(work.path / "runs/job_1", minutes=1)
