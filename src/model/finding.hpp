@@ -37,6 +37,8 @@ enum class FindingKind : std::uint8_t {
   deadline,
   node_silent,
   cpu_fallback,
+  ranks_differ,
+  untrained_parameters,
   cpu_quota,
   cpu_contention,
   data_loader,
@@ -48,17 +50,28 @@ enum class FindingKind : std::uint8_t {
   gpu_shared,
   communication,
   straggler,
+  host_code,
 };
 
 template <>
 struct EnumNames<FindingKind> {
-  static constexpr std::string_view names[] = {
-      "non_finite",      "loss_zero",    "loss_spike",    "divergence",     "grad_norm",     "not_learning",
-      "reward_collapse", "plateau",      "overfit",       "stall",          "slowdown",      "disk",
-      "checkpoint",      "hang",         "gpu_idle",      "gpu_health",     "memory_growth", "deadline",
-      "node_silent",     "cpu_fallback", "cpu_quota",     "cpu_contention", "data_loader",   "disk_io",
-      "memory_pressure", "startup",      "checkpointing", "gpu_throttle",   "gpu_shared",    "communication",
-      "straggler"};
+  static constexpr std::string_view names[] = {"non_finite",      "loss_zero",
+                                               "loss_spike",      "divergence",
+                                               "grad_norm",       "not_learning",
+                                               "reward_collapse", "plateau",
+                                               "overfit",         "stall",
+                                               "slowdown",        "disk",
+                                               "checkpoint",      "hang",
+                                               "gpu_idle",        "gpu_health",
+                                               "memory_growth",   "deadline",
+                                               "node_silent",     "cpu_fallback",
+                                               "ranks_differ",    "untrained_parameters",
+                                               "cpu_quota",       "cpu_contention",
+                                               "data_loader",     "disk_io",
+                                               "memory_pressure", "startup",
+                                               "checkpointing",   "gpu_throttle",
+                                               "gpu_shared",      "communication",
+                                               "straggler",       "host_code"};
 };
 
 // These follow from the series alone; the others need a clock or the machine.
