@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bottlenecks, checkpoints, exporting, gpus, nodes, reading, recovery, supervision, traces, views
+from bench import bottlenecks, checkpoints, exporting, gpus, hot_lines, nodes, reading, recovery, supervision, traces, views
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -23,6 +23,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "restarts": recovery.restarts,
     "faults": recovery.faults,
     "why": bottlenecks.verdicts,
+    "lines": hot_lines.culprits,
+    "sampling": hot_lines.cost,
     "trace": traces.summary,
     "probe": supervision.probe,
     "report": views.report,

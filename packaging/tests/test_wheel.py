@@ -18,7 +18,7 @@ with trainsitter.Monitor("script") as monitor:
 
 def pip_install(visit, python, *options):
     (pip,) = visit.root.glob("usr/share/python-wheels/pip-*.whl")
-    visit.output(python, f"/{pip.relative_to(visit.root)}/pip", "install", "--no-index", *options, visit.wheel)
+    visit.output(python, f"/{pip.relative_to(visit.root)}/pip", "install", "--no-index", "--no-deps", *options, visit.wheel)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,12 @@ def test_a_link_to_the_command_leaves_the_job_as_it_was(with_python):
     pip_install(with_python, "venv/bin/python")
     (with_python.home / "link").symlink_to(f"{HOME}/venv/bin/trainsitter")
     assert_job_inherits_nothing_of_ours(with_python, "./link")
+
+
+def test_it_brings_the_stack_sampler(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (metadata,) = [name for name in archive.namelist() if name.endswith("/METADATA")]
+        assert b"Requires-Dist: py-spy" in archive.read(metadata)
 
 
 def test_no_symbol_needs_a_newer_glibc_than_the_tag_says(wheel, tmp_path):

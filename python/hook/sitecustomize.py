@@ -25,6 +25,26 @@ except Exception:
     pass
 
 
+def _allow_sampling(tracer: int) -> None:
+    """Yama lets only ancestors read a process. This comes before MPI and its like, which allow more and need to."""
+    ancestor = os.getppid()
+    while ancestor != tracer:
+        with open(f"/proc/{ancestor}/stat", "rb") as status:
+            ancestor = int(status.read().rpartition(b")")[2].split()[1])
+    import ctypes
+
+    prctl = ctypes.PyDLL(None).prctl  # type: ignore[arg-type]
+    arguments = [ctypes.c_ulong(number) for number in (0x59616D61, tracer, 0, 0, 0)]  # PR_SET_PTRACER
+    prctl(*arguments)
+    os.register_at_fork(after_in_child=lambda: prctl(*arguments))
+
+
+try:  # noqa: SIM105
+    _allow_sampling(int(os.environ["TRAINSITTER_TRACER"]))
+except Exception:
+    pass
+
+
 def _count_family() -> int:
     """A launcher stops its other children when one has died, and that is no request from a person."""
     alive = 0

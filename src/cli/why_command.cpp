@@ -10,8 +10,16 @@
 namespace trainsitter {
 namespace {
 
+Result<Observations> observe_run(const Path& folder) {
+  auto run = observe_stored_run(folder);
+  if (!run || !lacks_fresh_stacks(*run)) return run;
+  if (::isatty(STDERR_FILENO) == 1) print_remark("sampling the job's stacks for some seconds");
+  sample_stacks_of(folder, *run);
+  return observe_stored_run(folder);
+}
+
 Result<Observations> observe(const std::optional<Path>& path, const Settings& settings) {
-  if (const auto run = path ? run_folder_at(*path) : std::nullopt) return observe_stored_run(*run);
+  if (const auto run = path ? run_folder_at(*path) : std::nullopt) return observe_run(*run);
   if (settings.pid) {
     if (::isatty(STDERR_FILENO) == 1) print_remark(fmt::format("sampling process {} for some seconds", *settings.pid));
     return observe_process(*settings.pid, path, settings.analysis);

@@ -13,6 +13,7 @@
 #include "host/environment.hpp"
 #include "host/helper_process.hpp"
 #include "host/priority.hpp"
+#include "host/py_spy.hpp"
 #include "host/python_hook.hpp"
 #include "store/node_files.hpp"
 
@@ -60,6 +61,7 @@ class NodeTask {
   Result<int> run(const std::vector<std::string>& command) {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     Launch launch{.command = command, .environment = prepare_folder()};
+    let_us_sample(launch);
     start_sampler();
     const std::vector<ProcessId> helpers = present_children();
     signals_.restore_for(launch);

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "host/helper_process.hpp"
+#include "host/py_spy.hpp"
 #include "host/python_hook.hpp"
 #include "host/waits.hpp"
 
@@ -35,6 +36,8 @@ std::vector<Frame> parse_python_stack(std::string_view text) {
     Frame frame;
     if (RE2::FullMatch(line, of_faulthandler, &frame.file, &frame.line, &frame.function) ||
         RE2::FullMatch(line, of_py_spy, &frame.function, &frame.file, &frame.line)) {
+      // Some versions of py-spy put the class before a method's name.
+      frame.function = std::string{bare_name(frame.function)};
       stack.push_back(std::move(frame));
     } else if (!stack.empty() && line.starts_with("Thread ")) {
       break;
@@ -46,10 +49,10 @@ std::vector<Frame> parse_python_stack(std::string_view text) {
 }  // namespace
 
 std::vector<Frame> PythonStacks::of(const ProcessId& process) {
-  if (!link_target(proc_path(process.pid, "exe")).filename().native().contains("python")) return {};
+  if (!is_python(process.pid)) return {};
   if (has_py_spy_) {
     const auto dump = run_helper(
-        {.command = {"py-spy", "dump", "--nonblocking", "--full-filenames", "--pid", std::to_string(process.pid)}}, "",
+        {.command = {py_spy_program(), "dump", "--nonblocking", "--full-filenames", "--pid", std::to_string(process.pid)}}, "",
         Seconds{3});
     has_py_spy_ = dump && !dump->output.contains("Permission");
     const std::string_view text = dump && dump->status == 0 ? std::string_view{dump->output} : "";

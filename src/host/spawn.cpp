@@ -103,6 +103,7 @@ Result<ProcessId> spawn(const Launch& launch) {
   if (pid < 0) return fail_system("start", printable(program));
   if (pid == 0) {
     if (launch.own_session) ::setsid();
+    if (launch.dies_with_us) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (const auto& [target, source] : copies) ::dup2(source.get(), target);
     for (const int signal : launch.ignored_signals) ignore_signal(signal);
     ::sigprocmask(SIG_SETMASK, &blocked, nullptr);

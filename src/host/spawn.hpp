@@ -23,6 +23,7 @@ struct Launch {
   std::optional<sigset_t> blocked_signals;  // None, unless given.
   std::vector<int> ignored_signals;
   bool own_session = false;
+  bool dies_with_us = false;  // With the thread that starts it.
 };
 
 // Safe to call from a process with threads. The error's number is that of the failed exec.

@@ -2,6 +2,7 @@
 
 #include "model/moment.hpp"
 #include "model/node.hpp"
+#include "model/stack_samples.hpp"
 #include "model/timing.hpp"
 #include "model/verdict.hpp"
 
@@ -14,6 +15,7 @@ struct NodeObservations {
   std::vector<Moment> moments;
   Surroundings surroundings;
   std::vector<std::string> gpu_names;
+  StackSamples stacks;
 };
 
 // All that is known of where a run's time goes.
@@ -30,6 +32,7 @@ struct Observations {
   std::string host;
   std::vector<Finding> slowdowns;       // As a bare log shows them.
   std::vector<NodeObservations> nodes;  // If there are any, they stand in for the supervisor's own machine.
+  StackSamples stacks;
 };
 
 struct Bottleneck {
@@ -55,6 +58,7 @@ struct Diagnosis {
   std::optional<std::string> all_clear;  // What sets the pace, if enough was seen and nothing is wrong.
   std::vector<std::string> unseen;
   std::vector<NodeUse> nodes;
+  std::optional<StepProfile> profile;
 
   const Finding* bottleneck() const { return top_bottleneck(findings); }
   Status status() const;

@@ -27,6 +27,7 @@ class LoadSampler {
   // Call it each second. Returns a moment when one is over: each second around the first step, and later every 20.
   const Moment* tick(SourceJudge& judge, const Sample& sample);
 
+  const Moment* latest() const { return timeline_.moments().empty() ? nullptr : &timeline_.moments().back(); }
   // Of the last moment.
   std::optional<Seconds> step_time() const;
   std::map<int, pid_t> ranks() const { return sampler_.ranks(); }

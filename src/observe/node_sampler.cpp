@@ -10,6 +10,7 @@
 #include "host/oom_counter.hpp"
 #include "judge/run_judge.hpp"
 #include "observe/load_sampler.hpp"
+#include "observe/stack_sampler.hpp"
 #include "observe/tree_inspector.hpp"
 #include "store/node_files.hpp"
 
@@ -39,6 +40,7 @@ class NodeSampler {
     RunSnapshot run = snapshot(now);
     gpus_.tick(run.training, &tree_, now);
     run.load = record(usage);
+    if (clock_offset_) stacks_.tick({tree_, load_.roles(), run.training, load_.latest(), *clock_offset_}, now);
     run.processes = inspector_.tick(tree_, load_.roles(), run.training.has_stepped, overdue_since_, now);
     if (run.processes) run.processes->is_partial |= hides_processes(tree_);
     const bool has_looked = run.processes && run.processes->is_close;
@@ -51,6 +53,7 @@ class NodeSampler {
     heed_bulletin(steady_now());
     gpus_.finish(steps_.status(steady_now()), &tree_);
     judge(snapshot(steady_now()));
+    stacks_.finish(steady_now());
     report_.ended = true;
     tree_.rescan(steady_now());
     report_.leaves_tasks = std::ranges::any_of(
@@ -163,6 +166,7 @@ class NodeSampler {
   GpuSampler gpus_{true};
   LoadSampler load_{gpus_};
   TreeInspector inspector_{folder_, gpus_};
+  StackSampler stacks_{run_, folder_};
   Time attempt_began_;
   std::int64_t look_ = 0;
   std::optional<Time> overdue_since_;

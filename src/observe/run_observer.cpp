@@ -140,6 +140,7 @@ void RunObserver::sample_processes(Time now) {
 void RunObserver::inspect_processes(const TrainingStatus& training, Time now) {
   const ProcessRoles roles = load_.roles();
   const bool overdue = is_overdue(training, now);
+  stacks_.tick({*tree_, roles, training, load_.latest()}, now);
   stop_signals_.note_trainers(*tree_, roles, training.last_progress);
   next_.processes = inspector_.tick(*tree_, roles, training.has_stepped,
                                     overdue ? std::optional{training.last_progress} : std::nullopt, now);
@@ -212,6 +213,7 @@ void RunObserver::finish(Time now, const std::function<void()>& while_waiting) {
   while_waiting();
   gpus_.finish(sources_.status(now), tree());
   nodes_.finish(now);
+  stacks_.finish(now);
   tell_verifier(false);
   look_at_checkpoints_again(while_waiting);
   next_.disk = disk_ = disk_space(options_.disk);
@@ -276,6 +278,7 @@ Surroundings RunObserver::surroundings() const {
 Observations RunObserver::observations(bool with_nodes) const {
   Observations run = load_.observations(sources_.judge());
   run.surroundings = surroundings();
+  run.stacks = stacks_.samples();
   // Only early on, while their series are short.
   if (with_nodes && !nodes_.roster().empty() && steady_now() - run_started_ < Seconds{1800})
     run.nodes = NodeSeries{options_.folder, run_started_}.poll();

@@ -6,6 +6,7 @@
 #include "observe/load_sampler.hpp"
 #include "observe/node_exchange.hpp"
 #include "observe/reading_sources.hpp"
+#include "observe/stack_sampler.hpp"
 #include "observe/stop_signals.hpp"
 #include "observe/tree_inspector.hpp"
 
@@ -18,6 +19,7 @@ struct ObserverOptions {
   CheckpointOptions checkpoints;
   CheckpointOwner owner;    // Its folder is the one above.
   bool sees_start = false;  // The job has only just been started.
+  bool samples_at_once = false;  // Its stacks, without waiting for a step.
 };
 
 // Polls everything that can be read of a live job, and gives it as snapshots. It decides nothing.
@@ -50,6 +52,7 @@ class RunObserver {
   Time next_tick() const { return std::min(next_sample_, sources_.next_tick()); }
   // An extra look at what the processes are doing, between ticks.
   void glance(Time now);
+  void finish_sampling(Time now) { stacks_.finish(now); }
   // The attempt has ended, so nothing more will come of it.
   void finish(Time now, const std::function<void()>& while_waiting);
   void look_at_checkpoints_again(const std::function<void()>& while_waiting);
@@ -111,6 +114,7 @@ class RunObserver {
   ReadingSources sources_;
   NodeExchange nodes_;
   TreeInspector inspector_;
+  StackSampler stacks_{options_.folder, options_.folder, options_.samples_at_once};
   StopSignals stop_signals_;
   OomCounter oom_;
   std::optional<CheckpointVerifier> verifier_;

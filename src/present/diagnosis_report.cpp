@@ -72,6 +72,32 @@ std::string node_table(const Diagnosis& diagnosis, const Style& style) {
   return table_text(rows, "<>>>><", style);
 }
 
+Json profile_json(const std::optional<StepProfile>& profile) {
+  Json lines = Json::array();
+  Json phases;
+  if (!profile) return {{"hot_lines", lines}, {"step_phases", phases}, {"samples", 0}};
+  for (const auto& [place, share, phase, calls, is_in_worker] : profile->hot_lines) {
+    lines.push_back({{"file", place.file},
+                     {"line", place.line},
+                     {"function", bare_name(place.function)},
+                     {"share", json_of(share)},
+                     {"phase", name_of(phase)},
+                     {"calls", calls.empty() ? Json{} : Json(calls)},
+                     {"in_worker", is_in_worker}});
+  }
+  for (std::size_t at = 0; at < profile->phases.size(); ++at)
+    phases[std::string{name_of(static_cast<StepPhase>(at))}] = json_of(profile->phases[at]);
+  return {{"hot_lines", lines}, {"step_phases", phases}, {"samples", profile->samples}};
+}
+
+std::string profile_text(const std::optional<StepProfile>& profile, const Style& style) {
+  if (!profile) return "";
+  std::string text = detail("step", phases_text(*profile), style);
+  const char* label = "lines";
+  for (const std::string& line : hot_lines_text(*profile)) text += detail(std::exchange(label, ""), line, style);
+  return text;
+}
+
 Json reported(const Observations& run, const Diagnosis& diagnosis) {
   Json nodes = Json::array();
   for (const NodeUse& node : diagnosis.nodes)
@@ -84,6 +110,7 @@ Json reported(const Observations& run, const Diagnosis& diagnosis) {
             {"seconds_per_step", counts_steps(run) ? json_of(diagnosis.step_time) : Json{}}};
   json.update(bottlenecks_json(diagnosis.findings));
   json.update(timing_json(run.timing));
+  json.update(profile_json(diagnosis.profile));
   json.update({{"summary", json_of(diagnosis.all_clear)},
                {"gauges", gauges_json(diagnosis.usual)},
                {"nodes", nodes},
@@ -92,6 +119,31 @@ Json reported(const Observations& run, const Diagnosis& diagnosis) {
 }
 
 }  // namespace
+
+std::string phases_text(const StepProfile& profile) {
+  std::multimap<double, StepPhase, std::greater<>> phases;
+  for (std::size_t at = 0; at < profile.phases.size(); ++at)
+    phases.emplace(profile.phases[at], static_cast<StepPhase>(at));
+  std::string text;
+  for (const auto& [share, phase] : phases) {
+    if (share >= 0.005) text += fmt::format("{} {:.0f}%, ", name_of(phase), 100 * share);
+  }
+  return text + fmt::format("by {}{} over {}", counted(profile.samples, "sample"),
+                            profile.rank ? fmt::format(" of rank {}", *profile.rank) : "",
+                            format_duration(profile.sampled));
+}
+
+std::vector<std::string> hot_lines_text(const StepProfile& profile) {
+  constexpr std::size_t most = 5;
+  std::vector<std::string> lines;
+  for (const HotLine& line : profile.hot_lines) {
+    if (lines.size() == most || line.share < 0.03) break;
+    lines.push_back(fmt::format("{:2.0f}%  {}{}{}", 100 * line.share, describe(line.place),
+                                line.calls.empty() ? "" : ", calling " + line.calls,
+                                line.is_in_worker ? ", in a loader worker" : ""));
+  }
+  return lines;
+}
 
 std::string bottlenecks_text(std::span<const Bottleneck> findings, const Style& style) {
   std::string text;
@@ -116,7 +168,7 @@ std::string diagnosis_text(const Observations& run, const Diagnosis& diagnosis, 
   if (!diagnosis.findings.empty()) blocks.push_back(bottlenecks_text(diagnosis.findings, style));
   std::string facts = style.bold(run.subject) + "\n" + detail("pace", pace_text(run, diagnosis), style) +
                       detail("uses", diagnosis.nodes.empty() ? use_text(diagnosis.usual) : "", style) +
-                      detail("start-up", startup_text(run.timing.startup), style) +
+                      profile_text(diagnosis.profile, style) + detail("start-up", startup_text(run.timing.startup), style) +
                       detail("pauses", describe(run.timing.pauses), style) + gaps_text(run, style);
   for (const std::string& unseen : diagnosis.unseen) facts += detail("not seen", unseen, style);
   blocks.push_back(facts);

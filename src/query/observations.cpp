@@ -6,6 +6,7 @@
 #include "observe/run_observer.hpp"
 #include "query/stored_run.hpp"
 #include "store/node_files.hpp"
+#include "store/stack_files.hpp"
 
 namespace trainsitter {
 namespace {
@@ -60,7 +61,31 @@ Result<Observations> observe_stored_run(const Path& folder) {
   if (!record) return std::unexpected(record.error());
   Observations run = observations_of(folder, *record, SystemSeries{folder, record->started}.poll().moments());
   run.nodes = NodeSeries{folder, record->started}.poll();
+  add_stacks(folder, run);
   return run;
+}
+
+void add_stacks(const Path& folder, Observations& run) {
+  run.stacks = read_stack_samples(folder);
+  add_stack_samples(folder, run.nodes);
+}
+
+bool lacks_fresh_stacks(const Observations& run) {
+  const std::vector<StackRecording>& recordings = (run.nodes.empty() ? run.stacks : run.nodes[0].stacks).recordings;
+  return run.is_live && (recordings.empty() || wall_now() - recordings.back().began > Seconds{20});
+}
+
+void sample_stacks_of(const Path& folder, const Observations& run) {
+  const Path file = stack_samples_in(run.nodes.empty() ? folder : node_folder(folder, run.nodes[0].name));
+  const auto written = [&] { 
+const auto status = file_status(file);
+return status ? modified_time(*status) : Time{}; };
+  const Time before = written();
+  if (!request_stack_samples(folder)) return;
+  for (const Time until = steady_now() + Seconds{16}; written() == before && steady_now() < until;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{100});
+    if (state_now(read_run_record(folder).value_or(RunRecord{})) != RunState::running) break;
+  }
 }
 
 Result<Observations> observe_log(const Path& path, AnalysisOptions options, const ReadObserver& observer) {
@@ -76,7 +101,7 @@ Result<Observations> observe_process(pid_t pid, std::optional<Path> log, const A
   if (!status || status->has_ended()) return fail("there is no process {}", pid);
   if (log && !is_present(*log)) return fail_system("open", log->native());
   if (!log) log = output_file_of(pid);
-  RunObserver observer{{.sources = {.analysis = options, .logs = log}, .disk = "."}, steady_now()};
+  RunObserver observer{{.sources = {.analysis = options, .logs = log}, .disk = ".", .samples_at_once = true}, steady_now()};
   observer.attach(ProcessTree::including(status->id));
   std::ignore = observer.read_past([](std::size_t) { return true; });
   SeriesWriter nowhere{{}, "", wall_now()};
@@ -91,6 +116,7 @@ Result<Observations> observe_process(pid_t pid, std::optional<Path> log, const A
   };
   sample_for(Seconds{5.6});
   if (memory_keeps_rising(observer.observations(false).moments)) sample_for(Seconds{6});
+  observer.finish_sampling(steady_now());
   Observations run = observer.observations(false);
   run.subject = fmt::format("process {}", pid);
   run.host = host_name();

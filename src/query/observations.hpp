@@ -13,6 +13,10 @@ Observations observations_of(const Path& log, const SourceJudge& judge, const Si
 void listen_for_silences(SourceAnalysis& source, Silences& silences);
 
 Result<Observations> observe_stored_run(const Path& folder);
+void add_stacks(const Path& folder, Observations& run);
+bool lacks_fresh_stacks(const Observations& run);
+// Asks a live run's supervisor, which alone may be allowed to, and waits for it.
+void sample_stacks_of(const Path& folder, const Observations& run);
 
 Result<Observations> observe_log(const Path& path, AnalysisOptions options, const ReadObserver& observer);
 

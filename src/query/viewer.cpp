@@ -88,6 +88,7 @@ void Viewer::fill_from_run(RunView& view) const {
   const RunRecord& record = *run_->record();
   view.observations = observations_of(path_, record, system_->moments());
   view.observations.nodes = nodes_;
+  add_stacks(path_, view.observations);
   view.attempts = record.attempts;
   view.began = record.started;
   view.until = record.started + view.verdict.run->duration.value_or(Seconds{0});

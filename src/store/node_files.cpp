@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "model/node_json.hpp"
+#include "store/stack_files.hpp"
 
 namespace trainsitter {
 namespace {
@@ -58,6 +59,18 @@ Result<> write_node_evidence(const Path& run, const std::string& name, const Nod
 
 NodeEvidence read_node_evidence(const Path& run, const std::string& name) {
   return node_evidence_from(object_in(node_folder(run, name) / node_evidence_file));
+}
+
+void add_stack_samples(const Path& run, std::span<NodeObservations> nodes) {
+  constexpr std::ptrdiff_t most = 8;
+  const auto slowest = std::ranges::min_element(nodes, {}, [](const NodeObservations& node) {
+    double least = 1;
+    for (const auto& [rank, share] : mean_of(node.moments).rank_waits) least = std::min(least, share);
+    return least;
+  });
+  for (auto node = nodes.begin(); node != nodes.end(); ++node) {
+    if (node - nodes.begin() < most || node == slowest) node->stacks = read_stack_samples(node_folder(run, node->name));
+  }
 }
 
 std::vector<NodeObservations> NodeSeries::poll(const std::function<bool(std::size_t)>& goes_on) {

@@ -23,6 +23,9 @@ std::vector<NodeReport> read_node_reports(const Path& run);
 Result<> write_node_evidence(const Path& run, const std::string& name, const NodeEvidence& evidence);
 NodeEvidence read_node_evidence(const Path& run, const std::string& name);
 
+// Reads the sampled stacks of the first nodes, and of the one with the rank that waits least.
+void add_stack_samples(const Path& run, std::span<NodeObservations> nodes);
+
 // Follows the series of every node.
 class NodeSeries {
  public:

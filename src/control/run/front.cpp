@@ -15,6 +15,7 @@
 #include "control/run/watcher_link.hpp"
 #include "control/tree_stopper.hpp"
 #include "host/helper_process.hpp"
+#include "host/py_spy.hpp"
 #include "host/library_pages.hpp"
 #include "host/spawn.hpp"
 #include "model/json.hpp"
@@ -94,6 +95,7 @@ class Front {
     launch.command.insert(launch.command.end(), additions.arguments.begin(), additions.arguments.end());
     add_job_variables(launch, additions.checkpoint);
     if (options_.has_probe) {
+      let_us_sample(launch);
       launch.environment["TRAINSITTER_ATTEMPT"] = std::to_string(start_.attempt + (start_.job.pid == 0 ? 0 : 1));
       if (!additions.arguments.empty()) launch.environment["TRAINSITTER_ADDED_WORDS"] = to_text(additions.arguments);
     }

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/node.hpp"
+#include "model/stack_samples.hpp"
 
 namespace trainsitter {
 namespace {
@@ -16,7 +17,7 @@ std::string place_of(const ProcessSnapshot& process) {
   if (stack.empty())
     return process.state == 'R' ? "a busy loop" : (process.wait_channel.empty() ? "the kernel" : process.wait_channel);
   auto own = std::ranges::find_if(
-      stack, [](const Frame& frame) { return !contains_any(frame.file, {"-packages/", "/lib/python", "<frozen"}); });
+      stack, [](const Frame& frame) { return !is_library_file(frame.file); });
   if (own == stack.end()) own = stack.begin();
   auto named = own;
   while (named != stack.begin() &&

@@ -59,6 +59,16 @@ void add_straggler(Diagnosis& diagnosis, const Observations& run, std::span<cons
   diagnosis.findings.push_back(std::move(*straggler));
 }
 
+// That of the node to blame, if there is one.
+std::optional<StepProfile> profile_of(const Diagnosis& whole, const std::map<std::string, StepProfile>& of_nodes) {
+  const Finding* const top = whole.bottleneck();
+  if (top != nullptr && top->node && of_nodes.contains(*top->node)) return of_nodes.at(*top->node);
+  std::vector<StepProfile> profiles;
+  profiles.reserve(of_nodes.size());
+  for (const auto& [node, profile] : of_nodes) profiles.push_back(profile);
+  return merge_profiles(profiles);
+}
+
 }  // namespace
 
 Diagnosis diagnose_nodes(Observations run, const std::function<Diagnosis(Observations)>& diagnose_machine) {
@@ -68,11 +78,13 @@ Diagnosis diagnose_nodes(Observations run, const std::function<Diagnosis(Observa
   std::map<FindingKind, Spread> spreads;
   std::vector<Moment> usuals;
   std::set<std::string> unseen;
+  std::map<std::string, StepProfile> profiles;
   for (NodeObservations& node : nodes) {
     Observations own = run;
     own.moments = std::move(node.moments);
     own.surroundings = node.surroundings;
     own.gpu_names = node.gpu_names;
+    own.stacks = std::move(node.stacks);
     const Diagnosis diagnosis = diagnose_machine(std::move(own));
     whole.nodes.push_back({node.name, node.ranks, diagnosis.usual});
     for (const Bottleneck& bottleneck : diagnosis.findings) {
@@ -81,6 +93,7 @@ Diagnosis diagnose_nodes(Observations run, const std::function<Diagnosis(Observa
       if (is_bottleneck(bottleneck.finding.kind) && !is_of_whole_job(bottleneck.finding.kind))
         whole.nodes.back().bottlenecks.push_back(bottleneck.finding.kind);
     }
+    if (diagnosis.profile) profiles.emplace(node.name, *diagnosis.profile);
     whole.step_time = diagnosis.step_time;
     if (!whole.all_clear && diagnosis.all_clear)
       whole.all_clear = fmt::format("On {}: {}", node.name, *diagnosis.all_clear);
@@ -99,6 +112,7 @@ Diagnosis diagnose_nodes(Observations run, const std::function<Diagnosis(Observa
   std::ranges::stable_sort(whole.findings, std::greater{}, [](const Bottleneck& one) {
     return std::pair{one.finding.kind != FindingKind::slowdown, one.cost};
   });
+  whole.profile = profile_of(whole, profiles);
   for (std::int64_t id = 0; Bottleneck & bottleneck : whole.findings) bottleneck.finding.id = ++id;
   if (whole.bottleneck() != nullptr) whole.all_clear.reset();
   return whole;

@@ -21,6 +21,9 @@ std::vector<Bottleneck> bottlenecks_in(const Scene& scene) {
         suspect_disk, suspect_gpu_throttle, suspect_gpu_sharing, suspect_straggler}) {
     if (auto bottleneck = rule(scene)) found.push_back(std::move(*bottleneck));
   }
+  // A straggler's evidence has the line.
+  const bool has_straggler = !found.empty() && found.back().finding.kind == FindingKind::straggler;
+  if (auto bottleneck = has_straggler ? std::nullopt : suspect_host_code(scene)) found.push_back(std::move(*bottleneck));
   std::ranges::stable_sort(found, std::greater{}, &Bottleneck::cost);
   return found;
 }
@@ -44,14 +47,19 @@ std::string what_began(FindingKind kind, const Scene& scene) {
       return "a GPU began to throttle";
     case FindingKind::gpu_shared:
       return "another process came onto its GPU";
+    case FindingKind::host_code:
+      return "its own code began to take the time";
     default:
       return "one rank fell behind";
   }
 }
 
 Bottleneck slowdown_of(const SlowStretch& stretch, const Observations& run, Seconds training_time) {
-  const Scene before{run, mean_of(stretch.before)};
-  const Scene during{run, mean_of(stretch.during)};
+  const auto stacks_before = weigh_stacks(run, stretch.before, std::nullopt);
+  // Stacks tell what began only if there are some to compare with.
+  const auto stacks_during = stacks_before ? weigh_stacks(run, stretch.during, std::nullopt) : std::nullopt;
+  const Scene before{run, mean_of(stretch.before), true, stacks_during ? &*stacks_before : nullptr};
+  const Scene during{run, mean_of(stretch.during), true, stacks_during ? &*stacks_during : nullptr};
   std::vector<Bottleneck> causes = bottlenecks_in(during);
   const std::vector<Bottleneck> earlier = bottlenecks_in(before);
   std::erase_if(causes, [&](const Bottleneck& cause) {
@@ -135,6 +143,8 @@ std::vector<std::string> unseen_in(const Scene& scene) {
     unseen.emplace_back(run.assumes_training ? "the job's steps, so it is taken to be training. Name its log too."
                                              : "any step, so this is of its last minute, which may be start-up.");
   }
+  if (scene.stacks == nullptr && !run.stacks.trouble.empty())
+    unseen.push_back("which lines take the time. " + run.stacks.trouble);
   if (scene.has_gpus() && !scene.gpu_busy()) unseen.emplace_back("how busy the job itself keeps its GPUs.");
   if (!scene.knows(Gauge::cpu_wait_cores)) unseen.emplace_back("waits for a CPU, which this kernel does not count.");
   if (!scene.knows(Gauge::memory_pressure_share))
@@ -156,12 +166,15 @@ Diagnosis diagnose(Observations run) {
   leave_out_standstills(run.moments, run.is_live);
   const std::vector<Moment> moments = moments_to_judge(run);
   const auto stretch = find_slow_stretch(moments);
-  const Scene scene{run, mean_of(stretch && stretch->lasts ? stretch->during : moments),
-                    run.progress.position || run.assumes_training};
+  const std::span<const Moment> judged = stretch && stretch->lasts ? stretch->during : moments;
+  Scene scene{run, mean_of(judged), run.progress.position || run.assumes_training};
+  const auto stacks = weigh_stacks(run, judged, suspect_straggler(scene).value_or(Bottleneck{}).rank);
+  if (stacks) scene.stacks = &*stacks;
   Diagnosis diagnosis{.findings = bottlenecks_in(scene),
                       .step_time = step_time_of(run),
                       .usual = scene.mean,
                       .unseen = unseen_in(scene)};
+  if (stacks) diagnosis.profile = stacks->profile;
   std::vector<Bottleneck>& findings = diagnosis.findings;
   for (auto& bottleneck : {suspect_checkpointing(run.timing.pauses), suspect_startup(run)}) {
     if (bottleneck) findings.push_back(*bottleneck);
@@ -182,8 +195,13 @@ Diagnosis diagnose(Observations run) {
 
 std::optional<Finding> clear_bottleneck(Observations run) {
   if (!run.progress.position) return std::nullopt;
+  // Unasked, we blame a line only once it has been seen at two times.
+  const std::vector<StackRecording>& recordings = run.stacks.recordings;
+  const bool is_early = run.is_live && !recordings.empty() && recordings.front().began == recordings.back().began;
   for (const Bottleneck& bottleneck : diagnose(std::move(run)).findings) {
-    if (is_bottleneck(bottleneck.finding.kind) && bottleneck.cost >= 0.25) return bottleneck.finding;
+    const FindingKind kind = bottleneck.finding.kind;
+    if (is_early && (kind == FindingKind::host_code || kind == FindingKind::data_loader)) break;
+    if (is_bottleneck(kind) && bottleneck.cost >= 0.25) return bottleneck.finding;
   }
   return std::nullopt;
 }

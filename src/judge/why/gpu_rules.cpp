@@ -53,10 +53,12 @@ Suspicion suspect_straggler(const Scene& scene) {
                                      percent_text(median(others)), percent_text(slowest->second))
                        : fmt::format("they wait {} of the time, and it {}", percent_text(median(others)),
                                      percent_text(slowest->second)),
-      fmt::format("See what rank {} does that the others do not (py-spy dump --pid PID): longer samples, slower data, "
+      fmt::format("See what rank {} does that the others do not: longer samples, slower data, "
                   "or logging.",
                   slowest->first));
   straggler.rank = slowest->first;
+  if (scene.stacks != nullptr && scene.stacks->profile.rank == straggler.rank)
+    straggler.finding.evidence += hottest_line_clause(scene);
   return straggler;
 }
 

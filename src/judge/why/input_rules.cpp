@@ -50,7 +50,8 @@ std::string advice_on_workers(const Scene& scene, double starved) {
 Suspicion suspect_data_loader(const Scene& scene) {
   using enum Gauge;
   if (!scene.is_training || !scene.knows(trainers)) return std::nullopt;
-  if (scene[loader_workers] < 0.5) return suspect_missing_workers(scene);
+  if (scene[loader_workers] < 0.5)
+    return scene.stacks != nullptr ? suspect_own_loading(scene) : suspect_missing_workers(scene);
   const double starved = starved_share(scene);
   // Workers that wait for a server look idle, and then the trainer's own wait on their queue tells.
   const bool waits_on_queue = scene[trainer_poll_share] >= 0.6 && scene.mean.rank_waits.empty();
@@ -65,8 +66,8 @@ Suspicion suspect_data_loader(const Scene& scene) {
   const bool is_held_up = scene[cpu_throttled_share] >= 0.3 || scene[disk_wait_share] >= 0.4;
   return bottleneck_of(FindingKind::data_loader, starved * (is_held_up ? 0.3 : 0.9),
                        "Data loading: the trainer waits for its loader workers.",
-                       fmt::format("{}; the trainer works {}{}", of_workers, percent_text(scene[trainer_active_share]),
-                                   scene.gpu_clause()),
+                       fmt::format("{}; the trainer works {}{}{}", of_workers, percent_text(scene[trainer_active_share]),
+                                   scene.gpu_clause(), hottest_line_clause(scene, StepPhase::data)),
                        advice_on_workers(scene, starved));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/diagnosis.hpp"
+#include "judge/why/step_profile.hpp"
 
 // The rules behind `why`. Each looks at the mean of some moments, and gives a bottleneck or nothing.
 namespace trainsitter {
@@ -9,6 +9,7 @@ struct Scene {
   const Observations& run;
   Moment mean;
   bool is_training = true;
+  const StackEvidence* stacks = nullptr;
 
   double operator[](Gauge gauge) const { return mean[gauge].value_or(0); }
   bool knows(Gauge gauge) const { return mean[gauge].has_value(); }
@@ -39,6 +40,11 @@ Suspicion suspect_memory_pressure(const Scene& scene);
 Suspicion suspect_gpu_throttle(const Scene& scene);
 Suspicion suspect_gpu_sharing(const Scene& scene);
 Suspicion suspect_straggler(const Scene& scene);
+Suspicion suspect_host_code(const Scene& scene);
+// For a scene with stacks.
+Suspicion suspect_own_loading(const Scene& scene);
+// "; 60% of the time goes to train.py:12 in main", or nothing.
+std::string hottest_line_clause(const Scene& scene, std::optional<StepPhase> phase = std::nullopt);
 
 // These two need only the job's output.
 Suspicion suspect_startup(const Observations& run);

@@ -8,6 +8,7 @@
 #include "present/node_report.hpp"
 #include "present/trace_report.hpp"
 #include "present/verdict_text.hpp"
+#include "present/view/flame_graph.hpp"
 #include "present/view/headline.hpp"
 #include "present/view/markup.hpp"
 #include "present/view/svg.hpp"
@@ -201,6 +202,7 @@ std::string report_html(std::span<const RunView> runs) {
     before += banner_of(run, compares ? std::optional{static_cast<std::size_t>(&run - runs.data())} : std::nullopt);
     (compares ? after : before) += section(titled("Findings"), findings_html(run));
     after += section(titled("Nodes"), nodes_html(run)) + section(titled("Time"), time_html(run)) +
+             section(titled("Code"), stacks_html(run.observations, run.diagnosis)) +
              section(titled("Checkpoints"), checkpoints_html(run.verdict.checkpoints));
     if (run.profile)
       after +=

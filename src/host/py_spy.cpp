@@ -1,0 +1,107 @@
+#include "host/py_spy.hpp"
+
+#include <re2/re2.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/text.hpp"
+#include "host/helper_process.hpp"
+
+namespace trainsitter {
+namespace {
+
+std::string yama_scope() { return std::string{trim(read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0"))}; }
+
+std::string text_in(const Fd& file) { return read_file(fmt::format("/proc/self/fd/{}", file.get())).value_or(""); }
+
+std::string_view how_to_allow_tracing() {
+  const std::string scope = yama_scope();
+  if (scope == "0") return "Ask as its owner, and in a container add --cap-add SYS_PTRACE.";
+  return scope == "1" ? "Start it with `trainsitter run`, or set the sysctl kernel.yama.ptrace_scope to 0."
+                      : "Have the sysctl kernel.yama.ptrace_scope set to 1.";
+}
+
+Result<ProcessId> start_recording(pid_t target, const PySpyRecorder::Options& options, const Fd& samples,
+                                  const Fd& messages) {
+  if (!samples || !messages) return fail_system("prepare", "py-spy");
+  auto process = spawn({.command = {py_spy_program(), "record", "--nonblocking", "--threads",
+                                    "--full-filenames", "--format", "raw", "--output", "/proc/self/fd/3", "--pid",
+                                    std::to_string(target), "--duration", std::to_string(options.seconds), "--rate",
+                                    std::to_string(options.rate), options.only_with_gil ? "--gil" : "--idle"},
+                        .descriptors = {{STDOUT_FILENO, messages.get()}, {STDERR_FILENO, messages.get()}, {3, samples.get()}},
+                        .own_session = true,
+                        .dies_with_us = true});
+  // At our own low priority it would get a busy CPU mostly when the job sleeps, and see too much of that.
+  const sched_param no_priority{};
+  if (process) ::sched_setscheduler(process->pid, SCHED_OTHER, &no_priority);
+  return process;
+}
+
+}  // namespace
+
+std::string py_spy_program() {
+  const Path beside_us = link_target("/proc/self/exe").parent_path() / "py-spy";
+  return ::access(beside_us.c_str(), X_OK) == 0 ? beside_us.native() : "py-spy";
+}
+
+bool is_python(pid_t pid) { return link_target(proc_path(pid, "exe")).filename().native().contains("python"); }
+
+void let_us_sample(Launch& launch) {
+  if (yama_scope() == "1") launch.environment["TRAINSITTER_TRACER"] = std::to_string(::getpid());
+}
+
+StacksByThread parse_collapsed_stacks(std::string_view text) {
+  static const RE2 whole{R"((thread \([^;]*);(.*\)) (\d{1,6}))", RE2::Latin1};
+  static const RE2 next_frame{R"((\S+) \((.*?)(?::(\d{1,7}))?\)(?:;|$))", RE2::Latin1};
+  StacksByThread threads;
+  for (const std::string_view line : split(text, '\n')) {
+    std::string thread;
+    re2::StringPiece rest;
+    CountedStack stack;
+    if (!RE2::FullMatch({line.data(), line.size()}, whole, &thread, &rest, &stack.count)) continue;
+    for (std::string function, file, number; RE2::Consume(&rest, next_frame, &function, &file, &number);)
+      stack.frames.push_back({printable(function), printable(file, 4096), parse_integer<int>(number).value_or(0)});
+    if (rest.empty()) threads[thread].push_back(std::move(stack));
+  }
+  return threads;
+}
+
+PySpyRecorder::PySpyRecorder(pid_t target, const Options& options)
+    : samples_{::memfd_create("stacks", MFD_CLOEXEC)},
+      messages_{::memfd_create("messages", MFD_CLOEXEC)},
+      process_{start_recording(target, options, samples_, messages_)} {}
+
+PySpyRecorder::~PySpyRecorder() {
+  if (!has_ended()) end_helper(*process_);
+}
+
+bool PySpyRecorder::has_ended() {
+  if (!process_ || has_ended_) return true;
+  rusage used{};
+  has_ended_ = ::wait4(process_->pid, nullptr, WNOHANG, &used) != 0;
+  for (const timeval& part : {used.ru_utime, used.ru_stime})
+    cpu_time_ += std::chrono::seconds{part.tv_sec} + std::chrono::microseconds{part.tv_usec};
+  return has_ended_;
+}
+
+void PySpyRecorder::interrupt() const {
+  if (process_ && !has_ended_) send_signal(*process_, SIGINT);
+}
+
+Result<StacksByThread> PySpyRecorder::stacks() const {
+  if (!process_ && process_.error().number == ENOENT) return fail("Install py-spy: pip install py-spy.");
+  if (!process_) return std::unexpected(process_.error());
+  StacksByThread stacks = parse_collapsed_stacks(text_in(samples_));
+  if (!stacks.empty()) return stacks;
+  const std::string said = text_in(messages_);
+  if (contains_any(said, {"Permission", "not permitted"}))
+    return fail("py-spy may not read the job. {}", how_to_allow_tracing());
+  const std::size_t error = said.find("Error: ");
+  if (error == std::string::npos) return stacks;
+  return fail("py-spy says \"{}\"; a newer one may do.",
+              printable(said.substr(error + 7, said.find('\n', error) - error - 7)));
+}
+
+}  // namespace trainsitter
