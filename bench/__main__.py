@@ -4,7 +4,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bottlenecks, checkpoints, exporting, gpus, hot_lines, nodes, reading, recovery, supervision, traces, views
+from bench import (
+    bottlenecks,
+    checkpoints,
+    exporting,
+    gpus,
+    hot_lines,
+    nodes,
+    reading,
+    recovery,
+    supervision,
+    traces,
+    views,
+)
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {

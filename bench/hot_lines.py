@@ -53,10 +53,7 @@ def culprits(folder: Path) -> Iterator[Figure]:
     for loop, fault, verdict in FAULTS:
         report = diagnose(loop, fault, folder / f"{loop}-{fault}")
         top = report["hot_lines"][:2]
-        # The generator in a function is a frame of its own.
-        source = (ROOT / "bench" / "slow_lines_job.py").read_text().split("\n")
-        first = next(number for number, line in enumerate(source, 1) if line.startswith(f"def {fault}("))
-        named += any(first <= line["line"] <= source.index("", first) for line in top)
+        named += any(line["function"] == fault for line in top)
         judged += verdict in kinds_in(report)
         lines = ", ".join(f"{line['function']} {line['share']:.0%}" for line in top)
         print(f"       {loop}, {fault}: {', '.join(kinds_in(report)) or 'nothing'}; {lines}", flush=True)
@@ -69,13 +66,14 @@ def culprits(folder: Path) -> Iterator[Figure]:
 def cost(folder: Path) -> Iterator[Figure]:
     """The sampler never stops the job, so all that it can take from it is the CPU time that it uses itself."""
     seconds = 180
-    run = psutil.Popen(command("trainer", "none", seconds), cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    subprocess.Popen(["cat"], stdin=run.stdout, stdout=subprocess.DEVNULL)
+    run = psutil.Popen(
+        command("trainer", "none", seconds), cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    )
     used = 0.0
     while run.poll() is None:
         for child in run.children():
             try:
-                if child.cmdline()[:1] == ["trainsitter"]:
+                if "--watcher" in child.cmdline():
                     used = max(used, sum(child.cpu_times()[2:4]))
             except psutil.Error:
                 continue

@@ -1,4 +1,4 @@
-"""usage: slow_lines_job.py LOOP FAULT SECONDS. Each fault is one function, which takes about half of a step."""
+"""usage: slow_lines_job.py LOOP FAULT SECONDS. Each fault is one function, which takes a quarter to a half of a step."""
 
 import copy
 import gc
@@ -62,7 +62,7 @@ def mask_in_forward() -> object:
 
 
 def augmentation() -> object:
-    return [random.gauss(0, 1) for _ in range(WIDTH // 2)]
+    return [random.gauss(0, 1) for _ in range(WIDTH if LOOP == "workers" else WIDTH // 2)]
 
 
 def tokenizing() -> object:

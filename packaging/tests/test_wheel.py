@@ -18,7 +18,9 @@ with trainsitter.Monitor("script") as monitor:
 
 def pip_install(visit, python, *options):
     (pip,) = visit.root.glob("usr/share/python-wheels/pip-*.whl")
-    visit.output(python, f"/{pip.relative_to(visit.root)}/pip", "install", "--no-index", "--no-deps", *options, visit.wheel)
+    visit.output(
+        python, f"/{pip.relative_to(visit.root)}/pip", "install", "--no-index", "--no-deps", *options, visit.wheel
+    )
 
 
 @pytest.mark.parametrize(

@@ -26,13 +26,14 @@ std::string_view how_to_allow_tracing() {
 Result<ProcessId> start_recording(pid_t target, const PySpyRecorder::Options& options, const Fd& samples,
                                   const Fd& messages) {
   if (!samples || !messages) return fail_system("prepare", "py-spy");
-  auto process = spawn({.command = {py_spy_program(), "record", "--nonblocking", "--threads",
-                                    "--full-filenames", "--format", "raw", "--output", "/proc/self/fd/3", "--pid",
-                                    std::to_string(target), "--duration", std::to_string(options.seconds), "--rate",
-                                    std::to_string(options.rate), options.only_with_gil ? "--gil" : "--idle"},
-                        .descriptors = {{STDOUT_FILENO, messages.get()}, {STDERR_FILENO, messages.get()}, {3, samples.get()}},
-                        .own_session = true,
-                        .dies_with_us = true});
+  auto process =
+      spawn({.command = {py_spy_program(), "record", "--nonblocking", "--threads", "--full-filenames", "--format",
+                         "raw", "--output", "/proc/self/fd/3", "--pid", std::to_string(target), "--duration",
+                         std::to_string(options.seconds), "--rate", std::to_string(options.rate),
+                         options.only_with_gil ? "--gil" : "--idle"},
+             .descriptors = {{STDOUT_FILENO, messages.get()}, {STDERR_FILENO, messages.get()}, {3, samples.get()}},
+             .own_session = true,
+             .dies_with_us = true});
   // At our own low priority it would get a busy CPU mostly when the job sleeps, and see too much of that.
   const sched_param no_priority{};
   if (process) ::sched_setscheduler(process->pid, SCHED_OTHER, &no_priority);

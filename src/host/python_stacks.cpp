@@ -51,9 +51,9 @@ std::vector<Frame> parse_python_stack(std::string_view text) {
 std::vector<Frame> PythonStacks::of(const ProcessId& process) {
   if (!is_python(process.pid)) return {};
   if (has_py_spy_) {
-    const auto dump = run_helper(
-        {.command = {py_spy_program(), "dump", "--nonblocking", "--full-filenames", "--pid", std::to_string(process.pid)}}, "",
-        Seconds{3});
+    const auto dump = run_helper({.command = {py_spy_program(), "dump", "--nonblocking", "--full-filenames", "--pid",
+                                              std::to_string(process.pid)}},
+                                 "", Seconds{3});
     has_py_spy_ = dump && !dump->output.contains("Permission");
     const std::string_view text = dump && dump->status == 0 ? std::string_view{dump->output} : "";
     const std::size_t main_thread = text.find(fmt::format("Thread {} ", process.pid));

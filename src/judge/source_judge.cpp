@@ -20,7 +20,8 @@ void SourceJudge::on_loss_chosen(const LossChoice& choice) {
     last_.reset();
     has_stepped_ = false;
     first_live_.reset();
-    if (pauses_) *pauses_ = {};
+    // The steps that the probe has stated before a first loss are the same steps.
+    if (pauses_ && !stated_) *pauses_ = {};
   }
   totals_.loss_choice = recalled_ && recalled_->loss_choice.series == choice.field ? recalled_->loss_choice : choice;
   numbers_.emplace(book_, limits_, totals_.loss_choice);

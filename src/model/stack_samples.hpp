@@ -50,7 +50,7 @@ struct StepProfile {
   std::int64_t samples = 0;
   Seconds sampled{0};
   std::vector<Time> samplings;  // When each began.
-  std::optional<int> rank;  // If it is of that one alone.
+  std::optional<int> rank;      // If it is of that one alone.
   std::array<double, std::size(EnumNames<StepPhase>::names)> phases{};
   std::vector<HotLine> hot_lines;  // Largest first.
 

@@ -44,11 +44,12 @@ MachineCheck stack_sense() {
   const bool has_py_spy = run_helper({.command = {py_spy_program(), "--version"}}, "", Seconds{3}).has_value();
   const auto scope = number_in_file("/proc/sys/kernel/yama/ptrace_scope").value_or(0);
   const bool may_trace = scope == 0 || (scope < 3 && ::geteuid() == 0);
-  return sense("stacks", has_py_spy && (may_trace || scope == 1),
-               may_trace ? "py-spy can sample Python stacks" : "py-spy can sample the Python stacks of jobs under `run`",
-               fmt::format("py-spy is {}, so `why` names no line of code",
-                           has_py_spy ? "barred by the kernel's ptrace_scope" : "not installed"),
-               has_py_spy ? "Have the sysctl kernel.yama.ptrace_scope set to 1." : "pip install py-spy");
+  return sense(
+      "stacks", has_py_spy && (may_trace || scope == 1),
+      may_trace ? "py-spy can sample Python stacks" : "py-spy can sample the Python stacks of jobs under `run`",
+      fmt::format("py-spy is {}, so `why` names no line of code",
+                  has_py_spy ? "barred by the kernel's ptrace_scope" : "not installed"),
+      has_py_spy ? "Have the sysctl kernel.yama.ptrace_scope set to 1." : "pip install py-spy");
 }
 
 std::vector<MachineCheck> senses(bool can_send_requests) {

@@ -17,8 +17,8 @@ struct ObserverOptions {
   Path folder;  // The run's, or empty.
   Path disk;    // Where the job's output takes up space.
   CheckpointOptions checkpoints;
-  CheckpointOwner owner;    // Its folder is the one above.
-  bool sees_start = false;  // The job has only just been started.
+  CheckpointOwner owner;         // Its folder is the one above.
+  bool sees_start = false;       // The job has only just been started.
   bool samples_at_once = false;  // Its stacks, without waiting for a step.
 };
 

@@ -79,7 +79,8 @@ void fill_recording(StackRecording& recording, const StacksByThread& all, const 
   for (const auto& [thread, stacks] : with_gil) table.add(stacks, recording.with_gil);
 }
 
-StackSampler::StackSampler(Path run, Path folder, bool begins_at_once) : run_{std::move(run)}, folder_{std::move(folder)}, is_asked_{begins_at_once} {
+StackSampler::StackSampler(Path run, Path folder, bool begins_at_once)
+    : run_{std::move(run)}, folder_{std::move(folder)}, is_asked_{begins_at_once} {
   if (folder_.empty()) return;
   samples_ = read_stack_samples(folder_);
   answered_ = stack_samples_requested(run_);
@@ -183,7 +184,8 @@ void StackSampler::collect(Time now) {
     const auto all = target.all->stacks();
     cpu_time += target.all->cpu_time() + (target.with_gil ? target.with_gil->cpu_time() : Seconds{0});
     // Workers come and go, and a trainer that has just ended cannot be read either.
-    if (!target.recording.is_worker && (all || is_python(target.pid))) samples_.trouble = all ? "" : all.error().message;
+    if (!target.recording.is_worker && (all || is_python(target.pid)))
+      samples_.trouble = all ? "" : all.error().message;
     if (!all || all->empty()) continue;
     target.recording.length = now - began_;
     fill_recording(target.recording, *all,
@@ -195,7 +197,8 @@ void StackSampler::collect(Time now) {
   if (!folder_.empty()) std::ignore = write_stack_samples(folder_, samples_);
   // Sampling takes at most a hundredth of a core at first, and a thousandth later.
   const Seconds age = now - stepping_since_.value_or(now);
-  next_ = now + std::max(std::clamp(2 * age, Seconds{10}, Seconds{600}), cpu_time * std::clamp(age.count(), 100., 1000.));
+  next_ =
+      now + std::max(std::clamp(2 * age, Seconds{10}, Seconds{600}), cpu_time * std::clamp(age.count(), 100., 1000.));
 }
 
 // Of the recordings that were taken together, those go that are closest in time to the ones before them.

@@ -168,7 +168,8 @@ std::string diagnosis_text(const Observations& run, const Diagnosis& diagnosis, 
   if (!diagnosis.findings.empty()) blocks.push_back(bottlenecks_text(diagnosis.findings, style));
   std::string facts = style.bold(run.subject) + "\n" + detail("pace", pace_text(run, diagnosis), style) +
                       detail("uses", diagnosis.nodes.empty() ? use_text(diagnosis.usual) : "", style) +
-                      profile_text(diagnosis.profile, style) + detail("start-up", startup_text(run.timing.startup), style) +
+                      profile_text(diagnosis.profile, style) +
+                      detail("start-up", startup_text(run.timing.startup), style) +
                       detail("pauses", describe(run.timing.pauses), style) + gaps_text(run, style);
   for (const std::string& unseen : diagnosis.unseen) facts += detail("not seen", unseen, style);
   blocks.push_back(facts);

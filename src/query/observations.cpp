@@ -77,9 +77,10 @@ bool lacks_fresh_stacks(const Observations& run) {
 
 void sample_stacks_of(const Path& folder, const Observations& run) {
   const Path file = stack_samples_in(run.nodes.empty() ? folder : node_folder(folder, run.nodes[0].name));
-  const auto written = [&] { 
-const auto status = file_status(file);
-return status ? modified_time(*status) : Time{}; };
+  const auto written = [&] {
+    const auto status = file_status(file);
+    return status ? modified_time(*status) : Time{};
+  };
   const Time before = written();
   if (!request_stack_samples(folder)) return;
   for (const Time until = steady_now() + Seconds{16}; written() == before && steady_now() < until;) {
@@ -101,7 +102,8 @@ Result<Observations> observe_process(pid_t pid, std::optional<Path> log, const A
   if (!status || status->has_ended()) return fail("there is no process {}", pid);
   if (log && !is_present(*log)) return fail_system("open", log->native());
   if (!log) log = output_file_of(pid);
-  RunObserver observer{{.sources = {.analysis = options, .logs = log}, .disk = ".", .samples_at_once = true}, steady_now()};
+  RunObserver observer{{.sources = {.analysis = options, .logs = log}, .disk = ".", .samples_at_once = true},
+                       steady_now()};
   observer.attach(ProcessTree::including(status->id));
   std::ignore = observer.read_past([](std::size_t) { return true; });
   SeriesWriter nowhere{{}, "", wall_now()};

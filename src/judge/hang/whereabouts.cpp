@@ -16,8 +16,7 @@ std::string place_of(const ProcessSnapshot& process) {
   const auto& stack = process.stack;
   if (stack.empty())
     return process.state == 'R' ? "a busy loop" : (process.wait_channel.empty() ? "the kernel" : process.wait_channel);
-  auto own = std::ranges::find_if(
-      stack, [](const Frame& frame) { return !is_library_file(frame.file); });
+  auto own = std::ranges::find_if(stack, [](const Frame& frame) { return !is_library_file(frame.file); });
   if (own == stack.end()) own = stack.begin();
   auto named = own;
   while (named != stack.begin() &&

@@ -6,7 +6,7 @@
 namespace trainsitter {
 namespace {
 
-constexpr double least_code_share = 0.3;
+constexpr double least_code_share = 0.2;
 
 // In a step of a millisecond everything is Python, and nothing of it is worth mending.
 bool is_worth_mending(const Scene& scene, double share) {
@@ -68,7 +68,7 @@ std::string hottest_line_clause(const Scene& scene, std::optional<StepPhase> pha
 Suspicion suspect_own_loading(const Scene& scene) {
   const double share = scene.stacks->own_loading_share;
   const auto cost = cost_of(scene, share);
-  if (!cost || !is_worth_mending(scene, share)) return std::nullopt;
+  if (!cost || share < 0.3 || !is_worth_mending(scene, share)) return std::nullopt;
   const double each = std::max(1.0, scene[Gauge::trainers]);
   const double spare = std::floor(scene.cpu_limit() / each) - 1;
   // Workers that mostly wait need few CPUs.
@@ -79,10 +79,10 @@ Suspicion suspect_own_loading(const Scene& scene) {
       FindingKind::data_loader, *cost * (is_held_up ? 0.3 : 0.9),
       "Data loading: the trainer prepares its batches itself, with no loader workers.",
       "it does so in " + sampled_text(scene, share) + hottest_line_clause(scene, StepPhase::data) + scene.gpu_clause(),
-      fit < 1 ? "No CPU is free for a worker. Ask for more, or prepare the data ahead of time."
-              : fmt::format("Use a DataLoader with num_workers={:.0f}{}, or prepare the data ahead of time.",
-                            std::clamp(std::min(needed, fit), 1.0, 8.0),
-                            scene.has_gpus() ? " and pin_memory=True" : ""));
+      fit < 1
+          ? "No CPU is free for a worker. Ask for more, or prepare the data ahead of time."
+          : fmt::format("Use a DataLoader with num_workers={:.0f}{}, or prepare the data ahead of time.",
+                        std::clamp(std::min(needed, fit), 1.0, 8.0), scene.has_gpus() ? " and pin_memory=True" : ""));
 }
 
 Suspicion suspect_host_code(const Scene& scene) {

@@ -23,7 +23,8 @@ std::vector<Bottleneck> bottlenecks_in(const Scene& scene) {
   }
   // A straggler's evidence has the line.
   const bool has_straggler = !found.empty() && found.back().finding.kind == FindingKind::straggler;
-  if (auto bottleneck = has_straggler ? std::nullopt : suspect_host_code(scene)) found.push_back(std::move(*bottleneck));
+  if (auto bottleneck = has_straggler ? std::nullopt : suspect_host_code(scene))
+    found.push_back(std::move(*bottleneck));
   std::ranges::stable_sort(found, std::greater{}, &Bottleneck::cost);
   return found;
 }

@@ -64,11 +64,12 @@ Suspicion suspect_data_loader(const Scene& scene) {
           : fmt::format("{} with little work for the CPU, as when fetching from a server", counted(workers, "worker"));
   // A quota or a disk that holds the workers up is the cause, and ranks above this.
   const bool is_held_up = scene[cpu_throttled_share] >= 0.3 || scene[disk_wait_share] >= 0.4;
-  return bottleneck_of(FindingKind::data_loader, starved * (is_held_up ? 0.3 : 0.9),
-                       "Data loading: the trainer waits for its loader workers.",
-                       fmt::format("{}; the trainer works {}{}{}", of_workers, percent_text(scene[trainer_active_share]),
-                                   scene.gpu_clause(), hottest_line_clause(scene, StepPhase::data)),
-                       advice_on_workers(scene, starved));
+  return bottleneck_of(
+      FindingKind::data_loader, starved * (is_held_up ? 0.3 : 0.9),
+      "Data loading: the trainer waits for its loader workers.",
+      fmt::format("{}; the trainer works {}{}{}", of_workers, percent_text(scene[trainer_active_share]),
+                  scene.gpu_clause(), hottest_line_clause(scene, StepPhase::data)),
+      advice_on_workers(scene, starved));
 }
 
 Suspicion suspect_memory_pressure(const Scene& scene) {

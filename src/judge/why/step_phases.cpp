@@ -75,9 +75,12 @@ bool is_one_off(const Frame* frame) {
 std::vector<const Frame*> frames_of(const StackRecording& recording, const SampledStack& stack) {
   std::vector<const Frame*> frames;
   for (const std::uint32_t place : stack.frames) {
+    const Frame& frame = recording.frames[place];
     // A forked worker still has the frames of its parent.
-    if (bare_name(recording.frames[place].function) == "_worker_loop") frames.clear();
-    frames.push_back(&recording.frames[place]);
+    if (bare_name(frame.function) == "_worker_loop") frames.clear();
+    // A comprehension's time is that of the line that it is written in.
+    const bool is_inline = is_one_of(bare_name(frame.function), {"<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>"});
+    if (!is_inline || frames.empty() || frames.back()->file != frame.file) frames.push_back(&frame);
   }
   return frames;
 }
@@ -130,7 +133,7 @@ StackMeaning StackReader::meaning_of(const StackRecording& recording, const Samp
       continue;
     }
     if (!is_plumbing(*frame)) meaning.called = frame;
-    meaning.is_in_framework |= is_of_framework(*frame);
+    meaning.is_in_framework = is_of_framework(*frame);
     meaning.is_in_host_library |= is_of_host_library(*frame);
   }
   return meaning;

@@ -14,7 +14,7 @@ struct StackMeaning {
   const Frame* called = nullptr;  // The library's function that it has called.
   bool is_one_off = false;        // It imports or compiles.
   bool waits_for_workers = false;
-  bool is_in_framework = false;     // Inside that line, a framework works, or runs the training loop.
+  bool is_in_framework = false;     // That line calls a framework, or the training loop.
   bool is_in_host_library = false;  // Inside that line, a library works that only ever uses the host.
 };
 

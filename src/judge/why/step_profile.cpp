@@ -109,9 +109,9 @@ class StackTally {
     if (active_samples_ > 0) evidence.active_share = active_ / active_samples_;
     StepProfile& profile = evidence.profile;
     for (const auto& [began, length] : samplings_) {
- profile.sampled += length;
- profile.samplings.push_back(began);
-}
+      profile.sampled += length;
+      profile.samplings.push_back(began);
+    }
     for (const auto& [phase, count] : phases_) profile.phases[static_cast<std::size_t>(phase)] = count / all;
     for (const auto& [key, line] : lines_) {
       const auto& [file, function, number] = key;

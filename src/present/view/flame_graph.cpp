@@ -29,7 +29,8 @@ void add_recording(Flame& root, const StackRecording& recording) {
     Flame* flame = &root;
     root.count += stack.count;
     int depth = 0;
-    for (auto place = first == stack.frames.end() ? stack.frames.begin() : first; place != stack.frames.end(); ++place) {
+    for (auto place = first == stack.frames.end() ? stack.frames.begin() : first; place != stack.frames.end();
+         ++place) {
       const Frame& frame = recording.frames[*place];
       if ((is_plumbing(frame) && place != first) || ++depth > deepest) continue;
       flame = &flame->callee(frame);
@@ -50,8 +51,8 @@ std::string callees_html(Flame& caller, std::int64_t all) {
     };
     const std::string place = is_own ? fmt::format("{}:{}", frame.file, frame.line) : frame.file;
     html += fmt::format(R"html(<div style="width:{:.2f}%"><span{} title="{:.0f}% {} ({})">{}</span>{}</div>)html",
-                        std::floor(100 * percent_of(caller.count)) / 100, is_own ? R"( class="own")" : "", percent_of(all),
-                        html_text(frame.function), html_text(place),
+                        std::floor(100 * percent_of(caller.count)) / 100, is_own ? R"( class="own")" : "",
+                        percent_of(all), html_text(frame.function), html_text(place),
                         html_text(is_own ? describe(frame) : frame.function), callees_html(flame, all));
   }
   return html;
@@ -61,7 +62,8 @@ std::string flame_figure(const Observations& run, const StepProfile& profile, bo
   Flame root;
   const auto add = [&](const StackSamples& samples) {
     for (const StackRecording& recording : samples.recordings) {
-      const bool is_judged = contains(profile.samplings, recording.began) && (!profile.rank || recording.rank == profile.rank);
+      const bool is_judged =
+          contains(profile.samplings, recording.began) && (!profile.rank || recording.rank == profile.rank);
       if (is_judged && recording.is_worker == of_workers) add_recording(root, recording);
     }
   };
