@@ -1,5 +1,6 @@
 #include "judge/failure/signature_file.hpp"
 
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 #include <toml++/toml.h>
 
