@@ -134,6 +134,8 @@ except Exception:
 _ADAPTERS = {
     "torch": ("PyTorch", "for_torch.attach"),
     "torch.distributed.checkpoint.state_dict_saver": ("torch.distributed.checkpoint", "for_torch.attach_distributed"),
+    "torch.distributed": ("torch.distributed", "for_collectives.attach"),
+    "torch.distributed.elastic.multiprocessing.api": ("torchrun", "for_collectives.attach_launcher"),
     "safetensors.torch": ("safetensors", "for_torch.attach_safetensors"),
     "transformers.trainer": ("Transformers", "for_transformers.attach"),
     "lightning.pytorch.trainer.trainer": ("Lightning", "for_lightning.attach"),
