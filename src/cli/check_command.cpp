@@ -1,4 +1,3 @@
-#include "base/contains.hpp"
 #include "checkpoint/choice.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -7,13 +6,12 @@
 #include "control/cleanup.hpp"
 #include "host/machine.hpp"
 #include "judge/checkpoints.hpp"
-#include "judge/failure/stuck_ranks.hpp"
 #include "observe/log_set.hpp"
 #include "policy/policy.hpp"
 #include "present/verdict_json.hpp"
 #include "present/verdict_text.hpp"
+#include "query/flight_records.hpp"
 #include "query/stored_run.hpp"
-#include "trace/flight_dump.hpp"
 
 namespace trainsitter {
 namespace {
@@ -65,31 +63,12 @@ Result<Verdict> check_run(const Path& folder, const Invocation& invocation) {
   return run.verdict();
 }
 
-void add_flight_records(Verdict& verdict, const std::vector<FlightRecord>& records, std::optional<Time> last_output) {
-  const auto stuck = find_stuck_ranks(records);
-  if (!stuck) return;
-  // A job takes minutes to die of a timeout. One that wrote on for longer was launched again.
-  const Time dumped = std::ranges::max(records, {}, &FlightRecord::dumped).dumped;
-  if (last_output > dumped + Seconds{verdict.failure ? 900 : 5} && verdict.progress.position) return;
-  const auto& own = verdict.failure;
-  if (own && !contains(std::array{Cause::collective_timeout, Cause::network, Cause::unknown}, own->cause)) {
-    verdict.remarks.push_back(fmt::format("By the flight recorder, {}.", stuck->evidence));
-    return;
-  }
-  verdict.failure = stuck;
-  verdict.progress.eta.reset();
-  std::erase_if(verdict.findings, [](const Finding& one) { return one.kind == FindingKind::stall && !one.cleared; });
-  if (!verdict.progress.position) verdict.remarks.clear();
-  verdict.remarks.push_back(
-      fmt::format("The flight recorder's dumps of {} were read.", counted(std::ssize(records), "rank")));
-}
-
 Result<Verdict> check_logs(const Path& path, const Settings& settings) {
   LogSet logs{path, settings.analysis};
   ProgressMeter meter{"reading", logs.present_bytes()};
   if (const auto read = logs.read_all(meter.observer()); !read) return std::unexpected(read.error());
   Verdict verdict = logs.verdict_at(wall_now());
-  if (is_folder(path)) add_flight_records(verdict, read_flight_dumps(path), logs.lead().modified());
+  if (is_folder(path)) add_flight_records(verdict, path, logs.lead().modified());
   return verdict;
 }
 

@@ -26,6 +26,7 @@ void add_threads(ProcessSnapshot& process, std::span<const OpenChannel> open, co
     const auto status = parse_process_status(read_file(folder / "stat").value_or(""));
     if (!status) continue;
     ThreadSnapshot thread{.id = id, .started = now - age_of(status->id), .used = use_in(folder, status->own_cpu_time)};
+    thread.is_probes = id != process.pid && status->name == "trainsitter";
     if (is_close) {
       const std::string text = read_file(folder / "status").value_or("");
       thread.sleeps = static_cast<std::int64_t>(keyed_number(text, "voluntary_ctxt_switches").value_or(0));

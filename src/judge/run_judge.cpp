@@ -42,24 +42,28 @@ void RunJudge::judge_memory(const Observations& load) {
 }
 
 void RunJudge::judge_stall(const RunSnapshot& run) {
+  recorded_.observe(run);
   if (run.processes) {
     TreeSnapshot tree = *run.processes;
-    for (ProcessSnapshot& process : tree.processes) process.gpu_work = gpu_activity_.work_of(process.gpus);
+    for (ProcessSnapshot& process : tree.processes) {
+      process.gpu_work = gpu_activity_.work_of(process.gpus);
+      process.awaits_peers = process.rank && recorded_.waits(*process.rank);
+    }
     activity_.observe(std::move(tree), run.training.last_progress);
   }
   quiet_ = activity_.quiet(run.training.last_progress);
   if (!run.quiet_of_nodes) {
-    ruling_ = hang_.judge(run, quiet_);
+    ruling_ = hang_.judge(run, quiet_, recorded_.proof());
     return;
   }
   // Ranks on this machine are counted by their own sampler.
   Quiet here = quiet_;
   here.ranks = {};
-  ruling_ = hang_.judge(run, combine(here, *run.quiet_of_nodes));
+  ruling_ = hang_.judge(run, combine(here, *run.quiet_of_nodes), recorded_.proof());
 }
 
 Judgement RunJudge::judgement() const {
-  Judgement judgement{book_.all(), ruling_};
+  Judgement judgement{book_.all(), ruling_, recorded_.failure()};
   for (Finding& finding : judgement.findings) {
     const auto where = whereabouts_.find(finding.id);
     if (where != whereabouts_.end() && !where->second.empty()) finding.evidence += "; " + where->second;
@@ -79,7 +83,7 @@ bool RunJudge::lacks_whereabouts() const {
 void RunJudge::take_whereabouts(const std::string& whereabouts) {
   std::erase_if(whereabouts_, [&](const auto& entry) { return book_.find(entry.first) == nullptr; });
   for (const Finding& finding : book_.all()) {
-    if (lacks_whereabouts(finding)) whereabouts_[finding.id] = whereabouts;
+    if (lacks_whereabouts(finding)) whereabouts_[finding.id] = recorded_.added_to(whereabouts, finding);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "judge/gpus/gpu_health.hpp"
 #include "judge/hang/activity.hpp"
 #include "judge/hang/hang.hpp"
+#include "judge/hang/recorded_waits.hpp"
 
 namespace trainsitter {
 
@@ -53,6 +54,7 @@ class RunJudge {
   GpuActivity gpu_activity_{book_};
   Incident memory_growth_{book_};
   ActivityTracker activity_;
+  RecordedWaits recorded_;
   HangDetector hang_{book_, limits_};
 
   std::optional<Time> attempt_began_;

@@ -156,7 +156,8 @@ std::optional<Failure> failure_from(const Json& json) {
                  .message = text_member(json, "message"),
                  .evidence = text_member(json, "evidence"),
                  .advice = text_member(json, "advice"),
-                 .node = fields_from<std::optional<std::string>>(member(json, "node"))};
+                 .node = fields_from<std::optional<std::string>>(member(json, "node")),
+                 .ranks = fields_from<std::vector<int>>(member(json, "ranks"))};
 }
 
 }  // namespace trainsitter

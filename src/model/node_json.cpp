@@ -24,6 +24,7 @@ void list_fields(Bulletin& bulletin, auto field) {
 void list_fields(StepPart& part, auto field) {
   field("name", part.name);
   field("longest_seconds", part.longest);
+  field("stayed_seconds", part.stayed);
 }
 
 void list_fields(NodeReport& report, auto field) {

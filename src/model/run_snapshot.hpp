@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/diagnosis.hpp"
+#include "model/flight_record.hpp"
 #include "model/probe_facts.hpp"
 #include "model/snapshot.hpp"
 #include "model/verdict.hpp"
@@ -102,6 +103,7 @@ struct RunSnapshot {
   std::vector<GpuSample> gpus;
   std::optional<TreeSnapshot> processes;
   std::optional<Observations> load;
+  std::optional<std::vector<FlightRecord>> flight_records;  // Of the present silence.
 
   const CheckpointReport* newest_good() const { return checkpoints ? checkpoints->survey.newest_good() : nullptr; }
 };
@@ -125,6 +127,7 @@ struct Hang {
 struct Judgement {
   std::vector<Finding> findings;
   std::optional<Hang> hang;
+  std::optional<Failure> stuck_ranks;  // Who holds up the others in the present stall.
 };
 
 }  // namespace trainsitter

@@ -45,6 +45,7 @@ struct ThreadSnapshot {
   int id = 0;
   Time started;
   bool is_of_runtime = false;  // CUDA, NCCL, the probe or the like has started it, and it runs none of the job's code.
+  bool is_probes = false;
   ResourceUse used;
   std::int64_t sleeps = 0;
   Wait wait = Wait::other;
@@ -69,6 +70,7 @@ struct TcpConnection {
 struct StepPart {
   std::string name;
   Seconds longest{0};
+  Seconds stayed{0};  // As far as close looks have shown, with no work.
 };
 
 // One process of a job.
@@ -92,8 +94,9 @@ struct ProcessSnapshot {
   std::vector<Gpu> gpus;
   GpuWork gpu_work = GpuWork::none;
   std::optional<StepPart> part;
-  std::vector<Frame> stack;  // Of the main thread, innermost first. Empty if it was not taken.
-  std::string node;          // Empty on the supervisor's own machine.
+  bool awaits_peers = false;  // By its flight recorder.
+  std::vector<Frame> stack;   // Of the main thread, innermost first. Empty if it was not taken.
+  std::string node;           // Empty on the supervisor's own machine.
 };
 
 // A process that has left a job.
@@ -142,7 +145,7 @@ struct Quiet {
   std::string proof;  // Why nothing can wake them, if that can be shown on one machine.
   bool gpus_wait = false;
   RankCount ranks;
-  std::optional<StepPart> part;  // If every trainer is inside one: the slowest of them.
+  std::optional<StepPart> part;  // The slowest, if every trainer is inside one or in a collective.
 };
 
 }  // namespace trainsitter

@@ -49,6 +49,7 @@ void RunObserver::go_live(SeriesWriter& writer, Time run_started, int attempt, T
   next_.attempt_began = attempt_began;
   sources_.go_live(writer, attempt, steady_now());
   nodes_.begin_attempt(attempt, run_started);
+  flight_.begin_attempt(attempt);
   options_.owner.run_folder = options_.folder;
   if (options_.checkpoints.folder || options_.checkpoints.finds_folder)
     verifier_.emplace(options_.checkpoints, options_.owner);
@@ -62,6 +63,7 @@ void RunObserver::begin_attempt(int attempt, std::optional<ProcessId> job, Time 
   sources_.begin_attempt(attempt, now);
   gpus_.begin_attempt();
   nodes_.begin_attempt(attempt, run_started_);
+  flight_.begin_attempt(attempt);
   if (verifier_) verifier_->begin_attempt();
   usage_.reset();
   stop_signals_ = {};
@@ -109,6 +111,7 @@ void RunObserver::sample(Time now) {
   gpus_.tick(training, tree(), now);
   gpus_.record(*writer_, now, now - run_started_);
   if (tree_ && !has_ended()) inspect_processes(training, now);
+  if (!has_ended()) next_.flight_records = flight_.tick(training, now);
   next_sample_ = std::max(next_sample_, steady_now());
 
   next_.disk = disk_ = disk_space(options_.disk);
@@ -313,6 +316,7 @@ std::optional<Failure> RunObserver::failure(std::optional<JobExit> exit,
     exit->oom_killed = has_hidden_processes_ ? nodes_.roster().oom_killed() : oom_.killed();
   }
   auto failure = sources_.failure(exit, gpu_fault);
+  if (failure) flight_.explain(*failure, sources_.status(steady_now()), next_.attempt_began);
   if (failure) nodes_.roster().explain(*failure);
   return failure;
 }

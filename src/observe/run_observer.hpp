@@ -3,6 +3,7 @@
 #include "host/oom_counter.hpp"
 #include "model/job_control.hpp"
 #include "observe/checkpoint_verifier.hpp"
+#include "observe/flight_collector.hpp"
 #include "observe/load_sampler.hpp"
 #include "observe/node_exchange.hpp"
 #include "observe/reading_sources.hpp"
@@ -111,6 +112,7 @@ class RunObserver {
   ReadingSources sources_;
   NodeExchange nodes_;
   TreeInspector inspector_;
+  FlightCollector flight_{options_.folder};
   StopSignals stop_signals_;
   OomCounter oom_;
   std::optional<CheckpointVerifier> verifier_;

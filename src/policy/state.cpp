@@ -12,6 +12,7 @@ void list_fields(Failure& failure, auto field) {
   field("evidence", failure.evidence);
   field("advice", failure.advice);
   field("node", failure.node);
+  field("ranks", failure.ranks);
 }
 
 void list_fields(Onset& onset, auto field) {

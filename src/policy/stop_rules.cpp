@@ -12,13 +12,20 @@ struct Proposal {
   std::string reason;
 };
 
-Failure failure_over(const Finding& finding) {
+Failure failure_over(const Finding& finding, const Situation& situation) {
   const bool is_hang = finding.kind == FindingKind::hang || finding.kind == FindingKind::stall;
   Failure failure = failure_of(
       is_hang ? Cause::hang : (finding.kind == FindingKind::non_finite ? Cause::non_finite : Cause::finding));
   failure.message = finding.message;
   failure.evidence = finding.evidence;
   if (!is_hang) failure.advice = finding.advice;
+  if (const auto& stuck = situation.judgement.stuck_ranks; is_hang && stuck) {
+    failure.message += " " + stuck->message;
+    failure.advice = stuck->advice;
+    failure.rank = stuck->rank;
+    failure.ranks = stuck->ranks;
+    failure.node = stuck->node;
+  }
   return failure;
 }
 
@@ -88,7 +95,7 @@ std::optional<Proposal> for_not_resuming(const PolicyState& state, const Situati
 std::optional<Proposal> for_stop_on(const Situation& situation) {
   for (const Finding& finding : situation.judgement.findings) {
     if (situation.options.recovery.stop_on.contains(finding.kind) && is_current(finding, situation.run))
-      return Proposal{{Ground::final, Haste::gently, failure_over(finding)},
+      return Proposal{{Ground::final, Haste::gently, failure_over(finding, situation)},
                       fmt::format("{}, as --stop-on asks", name_of(finding.kind))};
   }
   return std::nullopt;
@@ -108,7 +115,7 @@ std::optional<Proposal> for_hang(Decision& decision, const Situation& situation)
   if (finding == nullptr || times_before >= 2 || (times_before == 1 && hang->waited < 4 * hang->patience))
     return std::nullopt;
   decision.state.hangs.note(step);
-  return Proposal{{Ground::hang, Haste::firmly, failure_over(*finding)}, "hang"};
+  return Proposal{{Ground::hang, Haste::firmly, failure_over(*finding, situation)}, "hang"};
 }
 
 // A job whose loss is finite is stopped only if it is sure to be started again, from before the rise.
@@ -131,7 +138,7 @@ std::optional<Proposal> for_rise(Decision& decision, const Situation& situation)
   if (!can_go_back || !will_resume || !job.can_restart || lack_of_restarts(decision.state, situation))
     return std::nullopt;
   decision.state.rolled_back_until = reached;
-  return Proposal{{Ground::rise, Haste::firmly, failure_over(*finding), onset}, "divergence"};
+  return Proposal{{Ground::rise, Haste::firmly, failure_over(*finding, situation), onset}, "divergence"};
 }
 
 std::optional<Proposal> for_recovery(Decision& decision, const Situation& situation) {
@@ -145,9 +152,9 @@ std::optional<Proposal> for_recovery(Decision& decision, const Situation& situat
   }
   const Finding* const broken = open_critical(FindingKind::non_finite, situation);
   if (broken == nullptr || !training.loss_stays_broken) return for_rise(decision, situation);
-  return Proposal{
-      {Ground::non_finite, Haste::firmly, failure_over(*broken), onset_of_trouble(decision.state, situation)},
-      "non_finite"};
+  return Proposal{{Ground::non_finite, Haste::firmly, failure_over(*broken, situation),
+                   onset_of_trouble(decision.state, situation)},
+                  "non_finite"};
 }
 
 std::optional<Proposal> for_time_limit(const PolicyState& state, const Situation& situation) {

@@ -2,7 +2,10 @@ import os
 import pickle
 import time
 
-from harness import PYTHON
+import pytest
+from harness import PYTHON, ROOT, TORCHRUN, causes
+
+RANKS = [*TORCHRUN[:-1], "3", str(ROOT / "tests/e2e/jobs/collectives.py")]
 
 JOB = """
 import os, pickle, time, torch, torch.distributed as dist
@@ -54,3 +57,63 @@ def test_a_dump_is_never_executed(work):
     (work.path / "dumps/trace_rank_0").write_bytes(pickle.dumps({"entries": [Payload()]}))
     assert work.check("dumps")["status"] == "unknown"
     assert not (work.path / "executed").exists()
+
+
+def failure_of_run(work, *job):
+    """As the summary, the record and `check` all give it."""
+    summary = work.call("run", "--name", "job", "--", *RANKS, *job).stderr.decode()
+    failure = work.record()["failure"]
+    assert work.check("runs/job_1")["failure"] == failure
+    assert f"cause collective_timeout on rank {failure['rank']}:" in summary
+    return failure
+
+
+@pytest.mark.parametrize(
+    ("fault", "timeout", "words"),
+    [
+        ("larger", "600", "rank 1 called all_reduce of 4000 Float"),
+        pytest.param("smaller", "600", "rank 1 called all_reduce of a smaller tensor", marks=pytest.mark.long),
+        pytest.param("kind", "1", "rank 1 called broadcast of 4 Float", marks=pytest.mark.long),
+        pytest.param("absent", "10", "rank 1 never came to all_reduce 11", marks=pytest.mark.long),
+    ],
+)
+def test_a_job_that_dies_in_a_collective_has_its_odd_rank_named(work, fault, timeout, words):
+    failure = failure_of_run(work, fault, timeout)
+    assert (failure["ranks"], words in failure["evidence"]) == ([1], True), failure
+
+
+@pytest.mark.parametrize("fault", ["kind", pytest.param("order", marks=pytest.mark.long)])
+def test_mismatched_ranks_are_restarted(work, fault):
+    assert work.call("run", "--name", "job", "--auto-restart", "--", *RANKS, fault, "1800").returncode == 0
+    assert causes(work) == ["hang", None]
+    assert work.record()["attempts"][0]["failure"]["ranks"] == [1]
+
+
+def test_a_pause_among_uneven_collectives_stops_nothing_and_explains_no_later_failure(work):
+    options = ["--name", "job", "--stop-on", "hang", "--stall-timeout", "12s"]
+    run = work.start("run", *options, "--", *RANKS, "pause", "1800")
+    work.wait_for_text("err", "warning stall")
+    assert "rank 0 never came to barrier" in work.read("err"), "rank 1 only waits for it, in a receive"
+    work.write("go", "")
+    run.wait()
+    failure = work.record()["failure"]
+    assert (failure["rank"], "reset by peer" in failure["evidence"]) == (1, True), failure
+
+
+def test_the_users_own_dumps_are_read_and_its_settings_kept(work):
+    work.env |= {"TORCH_FR_BUFFER_SIZE": "50000", "TORCH_FR_DUMP_TEMP_FILE": "mine_"}
+    job = work.script("""
+        import torch, torch.distributed as dist
+        dist.init_process_group("gloo")
+        assert os.environ["TORCH_FR_BUFFER_SIZE"] == "50000"
+        rank, other, ones = dist.get_rank(), dist.new_group(), torch.ones(4)
+        dist.broadcast(ones, 0, async_op=True) if rank == 1 else dist.all_reduce(ones, async_op=True)
+        with open(f"{os.environ['TORCH_FR_DUMP_TEMP_FILE']}{rank}", "wb") as file:
+            file.write(torch._C._distributed_c10d._dump_fr_trace())
+        dist.barrier(other)
+        print(f"[Rank {rank}] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=1)", flush=True)
+        os._exit(1)
+    """)
+    work.call("run", "--name", "job", "--", *RANKS[:-1], job[1])
+    assert "rank 1 called broadcast" in work.record()["failure"]["evidence"]
+    assert not list(work.path.glob("runs/job_1/hook/flight/*/*rank_*")), "so large a buffer takes too long to read"

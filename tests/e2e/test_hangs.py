@@ -77,6 +77,7 @@ def test_proven_hangs_are_restarted_and_healthy_pauses_are_not(work):
     places = {name: work.inside(name) for name in PAUSES | HANGS}
     runs = {name: start(place, *(PAUSES | HANGS)[name][:2]) for name, place in places.items()}
     ranks = work.inside("ranks")
+    ranks.env["TORCH_FR_BUFFER_SIZE"] = "0"  # So that the stacks must prove it.
     assert ranks.start(*RECOVERS, "--", *FAULTY, "mismatch", log="run-").wait(timeout=400) == 0
     assert "all 2 ranks wait in collectives" in ranks.read("run-err")
     assert "rank 1 is in broadcast (faulty_job.py:" in ranks.read("run-err")

@@ -189,6 +189,10 @@ TEST(Hang, BackgroundWorkThatPredatesTheStallIsNotWork) {
        }},
       {"a tracker's heartbeat", 600, [](const Scene& s) { s.add_child(9).connections = {{1, 5000, 443, 45'000ULL * (s.age() / 15)}}; }},
       {"a launcher's chatter", 600, [](const Scene& s) { s.tree.processes[0].connections = {{1, 1, 2, 90'000ULL * s.age()}}; }},
+      {"the probe's dumps", 600, [](const Scene& s) {
+         s.add_thread().used.written_bytes = 9000 * s.stalled();
+         s.rank(0).threads.back().is_probes = true;
+       }},
       {"its own output", 600, [](const Scene& s) { s.tree.output_bytes = s.main(0).used.written_bytes = 9000 * s.stalled(); }},
   });
 }
@@ -253,7 +257,23 @@ TEST(Hang, APartOfAStepThatTheProbeKnowsGetsTwoMinutes) {
   const auto in_parts = [](double longest, int ranks) {
     return [=](const Scene& s) { for (int rank = 0; rank < ranks; ++rank) s.rank(rank).part = {"backward", Seconds{longest}}; };
   };
-  expect_each({{"a quick part", 120, in_parts(2, 2)}, {"a slow one", 400, in_parts(20, 2)}, {"one rank is elsewhere", 600, in_parts(2, 1)}});
+  const auto beside = [=](Scenario other) { return [=](const Scene& s) { in_parts(2, 1)(s); other(s); }; };
+  const Scenario waits_by_its_recorder = [](const Scene& s) {
+    s.run.flight_records = std::vector{FlightRecord{.rank = 1, .calls = {{.name = "all_reduce"}}, .state = RankState::waits}};
+  };
+  for (const Scenario& stuck : std::vector<Scenario>{in_parts(2, 2), beside([](const Scene& s) { wait_in_collective(s.rank(1)); }), beside(waits_by_its_recorder)})
+    EXPECT_THAT(seconds_until_hang(stuck), testing::AllOf(testing::Ge(105), testing::Le(118)));
+  expect_each({
+      {"a slow part", 400, in_parts(20, 2)},
+      {"one rank is elsewhere", 600, in_parts(2, 1)},
+      {"it has only just come to that part", 388, [=](const Scene& s) { if (s.second > 300) in_parts(2, 2)(s); }},
+  });
+}
+
+TEST(Hang, ANodeWhoseRanksOnlyWaitLeavesThePartToTheOthers) {
+  const Quiet stuck{.ranks = {.alive = 2, .in_collectives = 1}, .part = StepPart{"fetching a batch"}};
+  EXPECT_TRUE(combine(stuck, {.ranks = {.alive = 2, .in_collectives = 2}}).part);
+  EXPECT_FALSE(combine(stuck, {.ranks = {.alive = 2, .in_collectives = 1}}).part);
 }
 // clang-format on
 

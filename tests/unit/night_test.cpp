@@ -55,7 +55,7 @@ class Night {
     if (between(0, 100) == 0) hold_until_ = job_.run.time + Seconds{between(60, 3600)};
     job_.run.time += Seconds{seconds};
     job_.run.requests.holds = job_.run.time < hold_until_;
-    job_.judgement.hang = detector_.judge(job_.run, quiet);
+    job_.judgement.hang = detector_.judge(job_.run, quiet, "");
     std::erase_if(job_.judgement.findings, [](const Finding& one) { return one.kind == FindingKind::hang; });
     if (job_.judgement.hang) job_.find(FindingKind::hang, 0);
     const bool was_running = !job_.job.end && !job_.stopped;

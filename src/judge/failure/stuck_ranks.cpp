@@ -3,91 +3,46 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include <set>
+#include <ranges>
 
-#include "base/contains.hpp"
 #include "base/text.hpp"
+#include "judge/failure/mismatched_calls.hpp"
 
 namespace trainsitter {
 namespace {
 
-// A dump of a healthy job has calls under way too.
-constexpr Seconds least_wait{5};
-
-std::string ranks_text(const std::set<int>& ranks) {
-  constexpr std::size_t most_listed = 8;
-  if (ranks.size() > most_listed) return fmt::format("{} ranks", ranks.size());
-  std::vector<std::string> numbers;
-  numbers.reserve(ranks.size());
-  for (const int rank : ranks) numbers.push_back(std::to_string(rank));
-  return (ranks.size() == 1 ? "rank " : "ranks ") + listed(numbers);
-}
-
-std::string channel_of(const Collective& call) { return call.backend + call.group; }
-
-// What all ranks must agree on. In the others each may send as much as it likes.
-std::string terms_of(const Collective& call) {
-  const bool is_even =
-      is_one_of(call.name, {"all_reduce", "broadcast", "reduce", "_all_gather_base", "_reduce_scatter_base"});
-  return is_even ? call.name + " of " + call.shape : call.name;
-}
-
-Failure failure_with(const std::set<int>& ranks, std::string message, std::string evidence, std::string advice) {
-  return {.cause = Cause::collective_timeout,
-          .rank = ranks.empty() ? std::nullopt : std::optional{*ranks.begin()},
-          .message = std::move(message),
-          .evidence = std::move(evidence),
-          .advice = std::move(advice),
-          .ranks = {ranks.begin(), ranks.end()}};
-}
-
+// Follows each rank's open call to the ranks that it needs.
 class RankWaits {
  public:
-  explicit RankWaits(std::span<const FlightRecord> records) {
-    for (const FlightRecord& record : records) {
-      records_[record.rank] = &record;
-      for (const auto& [name, group] : record.groups) {
-        if (!group.ranks.empty()) groups_.emplace(name, group);
-      }
-      for (const Collective& call : record.calls) {
-        if (!call.is_over) heads_.emplace(record.rank, &call);
-        if (!call.is_between_two) calls_[{channel_of(call), call.number}].emplace(record.rank, &call);
-        if (!call.is_between_two) first_open_[{channel_of(call), record.rank}].note(call);
-      }
-    }
+  explicit RankWaits(const CollectiveIndex& index) : index_{index}, records_{index.records()}, heads_{index.heads()} {}
+
+  std::optional<StuckRanks> verdict() const {
+    // A rank that has moved on, or whose wait an error has ended, no longer shows who was waiting for whom.
+    const bool is_blurred = std::ranges::any_of(records_ | std::views::values, [](const FlightRecord& record) {
+      return record.state == RankState::communicates || record.state == RankState::failed;
+    });
+    if (is_blurred || std::ranges::none_of(heads_, [&](const auto& head) { return index_.has_waited(head.first); }))
+      return std::nullopt;
+    if (is_sure_cycle()) return StuckRanks{deadlock(true), true, true};
+    return absence().transform([](Failure failure) { return StuckRanks{std::move(failure)}; });
   }
 
-  bool has_long_wait() const {
-    return std::ranges::any_of(
-        heads_, [&](const auto& head) { return records_.at(head.first)->dumped - head.second->began >= least_wait; });
-  }
-
-  std::optional<Failure> mismatch() const {
-    const Callers* earliest = nullptr;
-    const auto began = [](const Callers* callers) { return callers->begin()->second->began; };
-    for (const auto& [place, callers] : calls_) {
-      if (sides_of(callers).size() > 1 && (earliest == nullptr || began(&callers) < began(earliest)))
-        earliest = &callers;
-    }
-    if (earliest == nullptr) return std::nullopt;
-    const auto sides = sides_of(*earliest);
-    std::vector<std::string> parts;
-    std::set<int> odd;
-    for (const auto& [terms, ranks] : sides) {
-      parts.push_back(fmt::format("{} called {}", ranks_text(ranks), terms));
-      // With no majority, either side may be the one that is right.
-      if (ranks.size() < sides[0].second.size() && sides[1].second.size() < sides[0].second.size())
-        odd.insert(ranks.begin(), ranks.end());
-    }
-    const Collective& call = *earliest->begin()->second;
-    const bool same_kind =
-        std::ranges::all_of(*earliest, [&](const auto& one) { return one.second->name == call.name; });
-    return failure_with(odd,
-                        fmt::format("The ranks called collectives of different {}.", same_kind ? "sizes" : "kinds"),
-                        fmt::format("as call {} of {}: {}", call.number, group_text(call), join(parts, "; ")),
-                        same_kind ? "Give the tensor one shape and type on all ranks, by padding if need be."
-                                  : "Look for a collective under a condition that only some ranks meet, such as a "
-                                    "rank's number, a NaN or the end of its data.");
+ private:
+  // Every rank waits, and each open call needs a rank that has not made it.
+  bool is_sure_cycle() const {
+    const auto cannot_end = [&](const Collective& call) {
+      const bool needs_all = call.name.contains("all_") || call.name.contains("barrier");
+      return needs_all && !call.is_between_two && !index_.may_have_drifted(call) &&
+             std::ranges::any_of(index_.members_of(call), [&](int other) {
+               return !index_.calls().at({channel_of(call), call.number}).contains(other) &&
+                      !index_.has_passed(other, call);
+             });
+    };
+    return std::ranges::all_of(records_ | std::views::values, [&](const FlightRecord& record) {
+      return record.world_size == std::ssize(records_) && record.state == RankState::waits &&
+             index_.is_blocked(record.rank) &&
+             std::ranges::all_of(record.calls, [&](const auto& call) { return call.is_over || cannot_end(call); });
+    });
   }
 
   std::optional<Failure> absence() const {
@@ -103,15 +58,19 @@ class RankWaits {
         waiter_of.emplace(other, rank);
       }
     }
+    // Gloo does not record a send or a receive, so such a rank may be only another victim.
+    const bool has_hidden_waits =
+        std::erase_if(idle, [&](int rank) { return records_.at(rank).state == RankState::waits; }) > 0;
+    if (has_hidden_waits && idle.empty() && stuck.empty()) return std::nullopt;
     // Gloo notes the end of a call a moment late, which holds nobody up.
     if (waiter_of.empty() && (heads_.size() < records_.size() || !stuck.empty())) return std::nullopt;
     std::vector<std::string> parts;
     const auto wait_for = [&](const std::set<int>& ranks) {
-      return call_text(*heads_.at(waiter_of.at(*ranks.begin())));
+      return index_.call_text(*heads_.at(waiter_of.at(*ranks.begin())));
     };
     if (!stuck.empty())
       parts.push_back(fmt::format("{} never finished {}, though the others did", ranks_text(stuck),
-                                  call_text(*heads_.at(*stuck.begin()))));
+                                  index_.call_text(*heads_.at(*stuck.begin()))));
     if (!idle.empty()) parts.push_back(fmt::format("{} never came to {}", ranks_text(idle), wait_for(idle)));
     if (!silent.empty())
       parts.push_back(fmt::format("{} left no dump, and {} waits there", ranks_text(silent), wait_for(silent)));
@@ -124,48 +83,9 @@ class RankWaits {
     return failure;
   }
 
- private:
-  using Callers = std::map<int, const Collective*>;
-
-  // The first call of a group that a rank has not finished.
-  struct OpenNumber {
-    std::optional<std::int64_t> number;
-    bool is_settled = false;
-
-    void note(const Collective& call) {
-      if (!is_settled) number = call.number + (call.is_over ? 1 : 0);
-      is_settled |= !call.is_over;
-    }
-  };
-
-  // The largest first.
-  static std::vector<std::pair<std::string, std::set<int>>> sides_of(const Callers& callers) {
-    std::map<std::string, std::set<int>> by_terms;
-    for (const auto& [rank, call] : callers) by_terms[terms_of(*call)].insert(rank);
-    std::vector<std::pair<std::string, std::set<int>>> sides(by_terms.begin(), by_terms.end());
-    std::ranges::stable_sort(sides, std::greater{}, [](const auto& side) { return side.second.size(); });
-    return sides;
-  }
-
-  std::vector<int> members_of(const Collective& call) const {
-    const auto group = groups_.find(call.group);
-    if (group != groups_.end()) return group->second.ranks;
-    // Gloo lists nobody.
-    std::vector<int> all;
-    for (int rank = 0; rank <= records_.rbegin()->first && !call.is_between_two; ++rank) {
-      if (call.group == "0" || first_open_.contains({channel_of(call), rank})) all.push_back(rank);
-    }
-    return all;
-  }
-
-  bool has_passed(int rank, const Collective& call) const {
-    const auto open = first_open_.find({channel_of(call), rank});
-    return open != first_open_.end() && open->second.number > call.number;
-  }
-
   std::set<int> awaited_by(int rank, const Collective& call) const {
     static const RE2 peer{R"((?:->|<-)(\d{1,6}))"};
-    const std::vector<int> members = members_of(call);
+    const std::vector<int> members = index_.members_of(call);
     std::set<int> awaited;
     if (call.is_between_two) {
       if (std::size_t place = 0; RE2::PartialMatch(call.name, peer, &place) && place < members.size())
@@ -176,65 +96,57 @@ class RankWaits {
       const auto head = heads_.find(other);
       const bool is_there = head != heads_.end() && !head->second->is_between_two &&
                             channel_of(*head->second) == channel_of(call) && head->second->number == call.number;
-      if (other != rank && !is_there && !has_passed(other, call)) awaited.insert(other);
+      if (other != rank && !is_there && !index_.has_passed(other, call)) awaited.insert(other);
     }
     return awaited;
   }
 
   bool is_left_behind(int rank, const Collective& call) const {
-    const std::vector<int> members = members_of(call);
-    const auto passed = std::ranges::count_if(members, [&](int other) { return has_passed(other, call); });
+    const std::vector<int> members = index_.members_of(call);
+    const auto passed = std::ranges::count_if(members, [&](int other) { return index_.has_passed(other, call); });
     return !call.is_between_two && 2 * passed >= std::ssize(members) && passed > 0 && awaited_by(rank, call).empty();
-  }
-
-  std::string group_text(const Collective& call) const {
-    const auto group = groups_.find(call.group);
-    const bool is_named = group != groups_.end() && !is_one_of(group->second.description, {"", "undefined"});
-    return call.group == "0" ? "the default group" : (is_named ? group->second.description : "group " + call.group);
-  }
-
-  std::string call_text(const Collective& call) const {
-    return call.is_between_two ? fmt::format("{} in {}", call.name, group_text(call))
-                               : fmt::format("{} {} of {}", call.name, call.number, group_text(call));
   }
 
   Failure blame(const std::set<int>& roots, const std::string& evidence, bool is_on_device) const {
     if (roots.empty())
-      return failure_with({}, "The ranks wait for others whose dumps are not here.", evidence,
-                          "Put the dumps of all nodes into one folder, and check that.");
+      return index_.failure_of({}, "The ranks wait for others whose dumps are not here.", evidence,
+                               "Put the dumps of all nodes into one folder, and check that.");
     const auto waiting = std::ranges::count_if(heads_, [&](const auto& head) { return !roots.contains(head.first); });
-    return failure_with(roots, fmt::format("{} waited for {}.", counted(waiting, "rank"), ranks_text(roots)), evidence,
-                        is_on_device
-                            ? "Look at those ranks' GPUs, and in their nodes' kernel logs for an Xid."
-                            : "Look in those ranks' own logs: they were elsewhere, as in loading data, or dead.");
+    return index_.failure_of(
+        roots, fmt::format("{} waited for {}.", counted(waiting, "rank"), ranks_text(roots)), evidence,
+        is_on_device ? "Look at those ranks' GPUs, and in their nodes' kernel logs for an Xid."
+                     : "Look in those ranks' own logs: they were elsewhere, as in loading data, or dead.");
   }
 
   Failure deadlock(bool is_cycle) const {
-    std::map<std::string, std::set<int>> places;
-    for (const auto& [rank, call] : heads_) places[call_text(*call)].insert(rank);
+    const Sides places = sides_of(heads_, [&](const Collective& call) { return index_.call_text(call); });
+    // Only among groups of the same ranks does a majority show the right order.
+    const bool are_alike = std::ranges::all_of(heads_, [&](const auto& head) {
+      return !head.second->is_between_two &&
+             index_.members_of(*head.second) == index_.members_of(*heads_.begin()->second);
+    });
     std::vector<std::string> parts;
     for (const auto& [place, ranks] : places) {
       if (constexpr std::size_t most = 4; parts.size() < most) parts.push_back(ranks_text(ranks) + " in " + place);
     }
-    return is_cycle ? failure_with({}, "The ranks called their groups' collectives in different orders.",
-                                   join(parts, "; "), "Have all ranks use the groups in one order.")
-                    : failure_with({}, "All ranks came to a collective, and it did not end.", join(parts, "; "),
-                                   "Check the network between the nodes, with NCCL_DEBUG=INFO.");
+    return is_cycle ? index_.failure_of(are_alike ? minority_of(places) : std::set<int>{},
+                                        "The ranks called their groups' collectives in different orders.",
+                                        join(parts, "; "), "Have all ranks use the groups in one order.")
+                    : index_.failure_of({}, "All ranks came to a collective, and it did not end.", join(parts, "; "),
+                                        "Check the network between the nodes, with NCCL_DEBUG=INFO.");
   }
 
-  std::map<int, const FlightRecord*> records_;
-  std::map<std::string, ProcessGroup> groups_;
-  std::map<int, const Collective*> heads_;  // The call that each rank is in. Its later ones only queue behind that.
-  std::map<std::pair<std::string, std::int64_t>, Callers> calls_;
-  std::map<std::pair<std::string, int>, OpenNumber> first_open_;
+  const CollectiveIndex& index_;
+  const std::map<int, FlightRecord>& records_;
+  const Callers& heads_;
 };
 
 }  // namespace
 
-std::optional<Failure> find_stuck_ranks(std::span<const FlightRecord> records) {
-  const RankWaits graph{records};
-  if (auto mismatch = graph.mismatch()) return mismatch;
-  return graph.has_long_wait() ? graph.absence() : std::nullopt;
+std::optional<StuckRanks> find_stuck_ranks(std::span<const FlightRecord> records, Seconds least_wait) {
+  const CollectiveIndex index{records, least_wait};
+  if (auto mismatch = find_mismatch(index)) return mismatch;
+  return RankWaits{index}.verdict();
 }
 
 }  // namespace trainsitter

@@ -55,10 +55,13 @@ Activity activity_out_of_sight(const ProcessSnapshot& before, const ProcessSnaps
                                                                                                   : Activity::idle;
 }
 
-std::optional<StepPart> part_of_every_trainer(const TreeSnapshot& tree) {
+// A rank that waits for the others is no reason for patience, wherever it does so.
+std::optional<StepPart> part_holding_up(const TreeSnapshot& tree, const std::set<int>& busy, Time stall_began) {
   std::optional<StepPart> slowest;
   for (const ProcessSnapshot& process : tree.processes) {
     if (!process.is_trainer) continue;
+    if (!process.part && (process.awaits_peers || is_in_collective(process, busy.contains(process.pid), stall_began)))
+      continue;
     if (!process.part) return std::nullopt;
     if (!slowest || process.part->longest > slowest->longest) slowest = process.part;
   }
@@ -128,7 +131,8 @@ void ActivityTracker::observe(TreeSnapshot snapshot, Time last_progress) {
   quiet.gpus_wait = std::ranges::any_of(now.processes, [](const ProcessSnapshot& process) {
     return process.gpu_work == GpuWork::spinning && !contains(process.gpus, GpuState::lost, &Gpu::state);
   });
-  quiet.part = part_of_every_trainer(now);
+  const auto earlier_part = std::exchange(quiet.part, part_holding_up(now, busy, last_progress));
+  if (quiet.part && earlier_part) quiet.part->stayed = earlier_part->stayed + (now.time - before.time);
   quiet.ranks = count_ranks(now, busy, last_progress);
   // A collective may be under way where we cannot see it.
   if (activity == Activity::unseen) quiet.ranks.in_collectives = 0;
@@ -139,9 +143,14 @@ void ActivityTracker::observe(TreeSnapshot snapshot, Time last_progress) {
 
 Quiet combine(const Quiet& one, const Quiet& other) {
   const auto part = [&]() -> std::optional<StepPart> {
-    if (one.ranks.alive == 0 || other.ranks.alive == 0) return one.ranks.alive == 0 ? other.part : one.part;
+    const auto only_waits = [](const Quiet& quiet) {
+      return quiet.ranks.alive == 0 || (!quiet.part && quiet.ranks.in_collectives == quiet.ranks.alive);
+    };
+    if (only_waits(one) || only_waits(other)) return only_waits(one) ? other.part : one.part;
     if (!one.part || !other.part) return std::nullopt;
-    return one.part->longest > other.part->longest ? one.part : other.part;
+    StepPart slower = one.part->longest > other.part->longest ? *one.part : *other.part;
+    slower.stayed = std::min(one.part->stayed, other.part->stayed);
+    return slower;
   };
   return {.length = std::min(one.length, other.length),
           .kind = std::max(one.kind, other.kind),

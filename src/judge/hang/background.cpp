@@ -43,8 +43,10 @@ void add_tree(std::map<std::pair<int, int>, Amount>& sums, const TreeSnapshot& t
          ++level)
       owner = process_in(tree, owner->parent);
     add(sums[{owner->pid, 0}], process.used_by_ended, sign);
-    for (const ThreadSnapshot& thread : process.threads)
-      add(sums[{owner->pid, is_young(thread) ? 0 : thread.id}], thread.used, sign);
+    for (const ThreadSnapshot& thread : process.threads) {
+      // It writes dumps during a stall because we ask it to.
+      if (!thread.is_probes) add(sums[{owner->pid, is_young(thread) ? 0 : thread.id}], thread.used, sign);
+    }
   }
 }
 

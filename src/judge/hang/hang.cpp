@@ -8,7 +8,8 @@ namespace {
 
 // A look is not taken in one instant, so a proof counts only when several in a row have shown it.
 constexpr Seconds life_of_a_proof{14};
-constexpr Seconds patience_in_a_part{120};
+// With the 20 s before the first look and the time between looks, this makes two minutes at most.
+constexpr Seconds patience_in_a_part{88};
 constexpr Seconds patience_in_silence{600};
 constexpr Seconds patience_in_a_pause{1800};
 constexpr Seconds most_work_counted{3600};
@@ -37,8 +38,16 @@ void HangDetector::end_earlier_stall(const RunSnapshot& run) {
   const bool is_restarted = std::exchange(attempt_began_, run.attempt_began) != run.attempt_began;
   if (std::exchange(stall_began_, run.training.last_progress) == run.training.last_progress) return;
   proven_since_.reset();
+  mismatch_since_.reset();
   if (is_restarted) return incident_.clear("the job was restarted", Severity::warning);
   incident_.clear(run.is_suspended ? "it was suspended" : "it went on", Severity::info);
+}
+
+// It needs no looks at the processes: whatever else they do, they will never get past that call.
+std::optional<HangDetector::Ruling> HangDetector::by_mismatch(const RunSnapshot& run, const std::string& mismatch) {
+  if (mismatch.empty() || run.training.steps_are_over()) return std::nullopt;
+  mismatch_since_ = mismatch_since_.value_or(run.time);
+  return Ruling{{run.time - stall_began_, *mismatch_since_ - stall_began_}, mismatch};
 }
 
 std::optional<HangDetector::Ruling> HangDetector::by_proof(const RunSnapshot& run, const Quiet& quiet) {
@@ -61,18 +70,20 @@ std::optional<HangDetector::Ruling> HangDetector::by_patience(const RunSnapshot&
   const std::string& pause = training.pause.empty() ? quiet.pause : training.pause;
   const bool is_in_doubt =
       !pause.empty() || !training.has_stepped || training.steps_are_over() || quiet.kind == Activity::unseen;
-  Seconds patience = std::max({is_in_doubt ? patience_in_a_pause : patience_in_silence,
-                               3 * std::max(training.longest_pause, recalled_pause_), unsaved_work(run)});
-  std::string where = pause.empty() ? "" : ", while " + pause;
-  if (quiet.part && !is_in_doubt) {
-    patience = std::min(patience, std::max(patience_in_a_part, 20 * quiet.part->longest));
-    where = fmt::format(", in {}, which never took over {}", quiet.part->name, format_duration(quiet.part->longest));
+  if (const auto& part = quiet.part; part && !is_in_doubt) {
+    const Seconds patience = std::max(patience_in_a_part, 20 * part->longest);
+    if (part->stayed >= patience)
+      return Ruling{{part->stayed, patience},
+                    fmt::format("{}, in {}, which never took over {}", describe(quiet), part->name,
+                                format_duration(part->longest))};
   }
+  const Seconds patience = std::max({is_in_doubt ? patience_in_a_pause : patience_in_silence,
+                                     3 * std::max(training.longest_pause, recalled_pause_), unsaved_work(run)});
   if (quiet.length < patience) return std::nullopt;
-  return Ruling{{quiet.length, patience}, describe(quiet) + where};
+  return Ruling{{quiet.length, patience}, describe(quiet) + (pause.empty() ? "" : ", while " + pause)};
 }
 
-std::optional<Hang> HangDetector::judge(const RunSnapshot& run, const Quiet& quiet) {
+std::optional<Hang> HangDetector::judge(const RunSnapshot& run, const Quiet& quiet, const std::string& mismatch) {
   end_earlier_stall(run);
   if (run.has_ended) return std::nullopt;
   const Seconds silence = run.time - stall_began_;
@@ -83,7 +94,8 @@ std::optional<Hang> HangDetector::judge(const RunSnapshot& run, const Quiet& qui
   } else if (limit && run.training.steps_are_over()) {
     if (quiet.length > std::max(*limit, life_of_a_proof)) ruling = {{quiet.length, *limit, true}, describe(quiet)};
   } else {
-    ruling = by_proof(run, quiet);
+    ruling = by_mismatch(run, mismatch);
+    if (!ruling) ruling = by_proof(run, quiet);
     if (!ruling) ruling = by_patience(run, quiet);
   }
   const bool lingers = run.training.steps_are_over() && quiet.length > life_of_a_proof;

@@ -15,8 +15,8 @@ class HangDetector {
 
   // One that an earlier watcher has seen.
   void recall_pause(Seconds pause) { recalled_pause_ = pause; }
-  // `quiet` is of all the job's machines.
-  std::optional<Hang> judge(const RunSnapshot& run, const Quiet& quiet);
+  // `quiet` is of all the job's machines. `mismatch` is what the flight recorders prove, if anything.
+  std::optional<Hang> judge(const RunSnapshot& run, const Quiet& quiet, const std::string& mismatch);
 
  private:
   struct Ruling {
@@ -25,6 +25,7 @@ class HangDetector {
   };
 
   void end_earlier_stall(const RunSnapshot& run);
+  std::optional<Ruling> by_mismatch(const RunSnapshot& run, const std::string& mismatch);
   std::optional<Ruling> by_proof(const RunSnapshot& run, const Quiet& quiet);
   std::optional<Ruling> by_patience(const RunSnapshot& run, const Quiet& quiet) const;
   void report(const RunSnapshot& run, const std::string& reason);
@@ -35,6 +36,7 @@ class HangDetector {
   Time attempt_began_;
   Time stall_began_;
   std::optional<Time> proven_since_;
+  std::optional<Time> mismatch_since_;
 };
 
 }  // namespace trainsitter

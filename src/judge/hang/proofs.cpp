@@ -20,24 +20,6 @@ bool is_inside(const ProcessSnapshot& process, std::string_view file,
   });
 }
 
-bool is_in_collective(const ProcessSnapshot& process, bool is_busy, Time stall_began) {
-  // A thread that was started for this pause may be about to take part.
-  if (std::ranges::any_of(process.threads, [&](const ThreadSnapshot& one) {
-        return one.started > stall_began && !one.is_of_runtime && one.wait == Wait::other;
-      }))
-    return false;
-  // With NCCL the thread runs ahead, and waits wherever it next needs a result.
-  if (process.gpu_work == GpuWork::spinning) return true;
-  if (process.stack.empty()) return false;
-  const Frame& frame = process.stack[0];
-  if (frame.file.ends_with("torch/distributed/distributed_c10d.py"))
-    return !contains_any(frame.function, {"_group", "store"});
-  if (is_busy) return false;
-  // DistributedDataParallel reduces within backward, and broadcasts before forward.
-  return frame.file.ends_with("torch/nn/parallel/distributed.py") ||
-         (frame.file.contains("torch/autograd/") && frame.function.contains("backward"));
-}
-
 bool waits_for_workers(const ProcessSnapshot& process) {
   return is_inside(process, "multiprocessing/queues.py", {"get"}) ||
          is_inside(process, "data/dataloader.py", {"_try_get_data"});
@@ -68,6 +50,24 @@ bool talks_only_to_itself(const TreeSnapshot& tree) {
 }
 
 }  // namespace
+
+bool is_in_collective(const ProcessSnapshot& process, bool is_busy, Time stall_began) {
+  // A thread that was started for this pause may be about to take part.
+  if (std::ranges::any_of(process.threads, [&](const ThreadSnapshot& one) {
+        return one.started > stall_began && !one.is_of_runtime && one.wait == Wait::other;
+      }))
+    return false;
+  // With NCCL the thread runs ahead, and waits wherever it next needs a result.
+  if (process.gpu_work == GpuWork::spinning) return true;
+  if (process.stack.empty()) return false;
+  const Frame& frame = process.stack[0];
+  if (frame.file.ends_with("torch/distributed/distributed_c10d.py"))
+    return !contains_any(frame.function, {"_group", "store"});
+  if (is_busy) return false;
+  // DistributedDataParallel reduces within backward, and broadcasts before forward.
+  return frame.file.ends_with("torch/nn/parallel/distributed.py") ||
+         (frame.file.contains("torch/autograd/") && frame.function.contains("backward"));
+}
 
 std::string find_loss(const TreeSnapshot& tree, Time stall_began) {
   for (const ProcessSnapshot& process : tree.processes) {
