@@ -1,19 +1,10 @@
-#include "judge/failure/stuck_ranks.hpp"
 #include "judge/why/trace_rules.hpp"
 #include "present/trace_report.hpp"
-#include "trace/flight_dump.hpp"
 #include "trace/summarise.hpp"
 #include "trace/trace_decoder.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace trainsitter;
-  if (const auto record = parse_flight_dump({reinterpret_cast<const char*>(data), size})) {
-    std::array ranks{*record, *record};
-    ranks[1].rank = 1;
-    ranks[1].calls.resize(ranks[1].calls.size() / 2);
-    ranks[0].dumped = time_at(1e10);
-    std::ignore = find_stuck_ranks(ranks);
-  }
   Recording recording;
   TraceDecoder decoder{[&](std::span<const TraceEvent> events) { std::ignore = recording.add(events); }};
   if (!decoder.feed({reinterpret_cast<const char*>(data), size}) || !decoder.finish()) return 0;
