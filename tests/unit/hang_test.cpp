@@ -266,7 +266,7 @@ TEST(Hang, APartOfAStepThatTheProbeKnowsGetsTwoMinutes) {
   expect_each({
       {"a slow part", 400, in_parts(20, 2)},
       {"one rank is elsewhere", 600, in_parts(2, 1)},
-      {"it has only just come to that part", 388, [=](const Scene& s) { if (s.second > 300) in_parts(2, 2)(s); }},
+      {"it has only just come to that part", 385, [=](const Scene& s) { if (s.second > 300) in_parts(2, 2)(s); }},
   });
 }
 

@@ -9,7 +9,7 @@ namespace {
 // A look is not taken in one instant, so a proof counts only when several in a row have shown it.
 constexpr Seconds life_of_a_proof{14};
 // With the 20 s before the first look and the time between looks, this makes two minutes at most.
-constexpr Seconds patience_in_a_part{88};
+constexpr Seconds patience_in_a_part{85};
 constexpr Seconds patience_in_silence{600};
 constexpr Seconds patience_in_a_pause{1800};
 constexpr Seconds most_work_counted{3600};
