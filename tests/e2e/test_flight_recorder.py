@@ -3,7 +3,7 @@ import pickle
 import time
 
 import pytest
-from harness import PYTHON, ROOT, TORCHRUN, causes
+from harness import PROGRAM, PYTHON, ROOT, TORCHRUN, causes
 
 RANKS = [*TORCHRUN[:-1], "3", str(ROOT / "tests/e2e/jobs/collectives.py")]
 
@@ -87,6 +87,15 @@ def test_mismatched_ranks_are_restarted(work, fault):
     assert work.call("run", "--name", "job", "--auto-restart", "--", *RANKS, fault, "1800").returncode == 0
     assert causes(work) == ["hang", None]
     assert work.record()["attempts"][0]["failure"]["ranks"] == [1]
+
+
+@pytest.mark.long
+def test_the_odd_ranks_node_is_named(work):
+    node = f"SLURMD_NODENAME=n$RANK {PROGRAM} node -- {PYTHON} {RANKS[-1]} kind 1800"
+    job = f"export WORLD_SIZE=3; for RANK in 0 1 2; do export RANK; {node} & done; wait"
+    work.call("run", "--name", "job", "--stop-on", "hang", "--", "sh", "-c", job)
+    failure = work.record()["failure"]
+    assert (failure["cause"], failure["ranks"], failure["node"]) == ("hang", [1], "n1"), failure
 
 
 def test_a_pause_among_uneven_collectives_stops_nothing_and_explains_no_later_failure(work):

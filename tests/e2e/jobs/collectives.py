@@ -14,10 +14,11 @@ from torch.distributed.algorithms.join import Join
 
 fault, timeout = sys.argv[1], timedelta(seconds=float(sys.argv[2]))
 rank = int(os.environ["RANK"])
+attempt = os.environ["TRAINSITTER_ATTEMPT"]
 
 
 def start(name):
-    dist.init_process_group("gloo", f"file://{os.getcwd()}/{name}-{os.getppid()}", rank=rank, world_size=3)
+    dist.init_process_group("gloo", f"file://{os.getcwd()}/{name}-{attempt}", rank=rank, world_size=3)
 
 
 def uneven_but_right():
@@ -56,6 +57,7 @@ def go_wrong():
     elif fault == "absent":
         time.sleep(1e6)
     elif fault == "pause":
+        time.sleep(1)  # An error with a step printed after it counts as survived.
         raise ConnectionResetError(104, "Connection reset by peer")
 
 
@@ -69,11 +71,10 @@ steps = dist.new_group()
 dist.barrier(steps)
 # Only now, since a busy machine starts the ranks far apart.
 steps._get_backend(torch.device("cpu"))._set_default_timeout(timeout)
-is_first_attempt = os.environ.get("TRAINSITTER_ATTEMPT", "1") == "1"
 for step in range(1, 13):
     if step == 8 and fault == "pause":
         pause()
-    if step == 10 and rank == 1 and is_first_attempt:
+    if step == 10 and rank == 1 and attempt == "1":
         go_wrong()
     dist.all_reduce(torch.ones(1000), group=steps)
     time.sleep(0.05)
