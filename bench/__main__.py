@@ -4,7 +4,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bottlenecks, checkpoints, exporting, gpus, nodes, reading, recovery, supervision, traces, views
+from bench import (
+    bottlenecks,
+    checkpoints,
+    collectives,
+    exporting,
+    gpus,
+    nodes,
+    reading,
+    recovery,
+    supervision,
+    traces,
+    views,
+)
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -22,6 +34,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "many": checkpoints.many,
     "restarts": recovery.restarts,
     "faults": recovery.faults,
+    "stuck-batch": collectives.stuck_batch,
+    "recorder": collectives.recorder,
     "why": bottlenecks.verdicts,
     "trace": traces.summary,
     "probe": supervision.probe,

@@ -2,7 +2,7 @@
 
 usage: torchrun --nproc-per-node 2 faulty_job.py FAULT[@STEP],... [--resume PATH]
 
-The faults are none, sleep, spin, kill, mismatch, mid-save and nan, and the pauses evaluate and upload.
+The faults are none, sleep, spin, kill, mismatch, async-mismatch, mid-save and nan, and the pauses evaluate and upload.
 """
 
 import argparse
@@ -69,6 +69,8 @@ def fetch_batch(step: int, rank: int) -> torch.Tensor:
         os.kill(os.getpid(), signal.SIGKILL)
     elif strikes("mismatch", step):
         dist.broadcast(torch.ones(4), 0)
+    elif strikes("async-mismatch", step):
+        dist.broadcast(torch.ones(4), 0, async_op=True).wait()
     elif strikes("nan", step):
         batch[0, 0] = float("nan")
     return batch

@@ -90,13 +90,13 @@ def faults(folder: Path) -> Iterator[Figure]:
 
     calm = ours("none")
     calm_peer = train(folder / "torchrun", [*TORCHRUN, *JOB, "none"])
-    for fault in "kill", "mid-save", "nan", "mismatch":
+    for fault in "kill", "mid-save", "nan", "mismatch", "async-mismatch":
         outcome = ours(fault)
         lost = outcome.seconds - calm.seconds
         is_sound = outcome.weights == calm.weights != "none" and not outcome.left_behind
         yield Figure(f"{fault}: same weights, no process left", float(is_sound), "", at_least=1)
-        if fault == "mismatch":
-            yield Figure(f"{fault}: time lost", lost, "s", "torchrun: waits 30 min for gloo (not run)", at_most=60)
+        if fault.endswith("mismatch"):
+            yield Figure(f"{fault}: time lost", lost, "s", "torchrun: waits 30 min for gloo (not run)", at_most=20)
             continue
         peer = theirs(fault)
         versus = f"{peer.seconds - calm_peer.seconds:.1f} s" if peer.weights == calm.weights else "does not recover"
