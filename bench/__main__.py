@@ -7,6 +7,7 @@ from pathlib import Path
 from bench import (
     bottlenecks,
     checkpoints,
+    collectives,
     exporting,
     gpus,
     hot_lines,
@@ -34,6 +35,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "many": checkpoints.many,
     "restarts": recovery.restarts,
     "faults": recovery.faults,
+    "stuck-batch": collectives.stuck_batch,
+    "recorder": collectives.recorder,
     "why": bottlenecks.verdicts,
     "lines": hot_lines.culprits,
     "sampling": hot_lines.cost,
