@@ -22,7 +22,7 @@ std::vector<Onset> troubles_in(const Verdict& verdict) {
   const std::int64_t reached = verdict.progress.position.value_or(Position{}).index;
   std::vector<Onset> troubles;
   for (const Finding& finding : verdict.findings) {
-    if (!finding.cleared && finding.severity != Severity::info && is_about_numbers(finding.kind))
+    if (!finding.cleared && finding.severity != Severity::info && is_about_numbers(finding))
       troubles.push_back({finding.step.value_or(reached), finding.time.value_or(Time{}), reached});
   }
   return troubles;

@@ -179,7 +179,7 @@ constexpr Option options[] = {
   {"force", "", "Start even if the same run is live already",
    [](Settings& s, Text v) { return set(s.force, as_switch(v)); }, flag_only},
 
-  {"probe", "", "Follow a Python job from inside (the default)",
+  {"probe", "", "Also check a PyTorch job's tensors for silent errors",
    [](Settings& s, Text v) { return set(s.probe, as_switch(v)); }},
   {"no-probe", "", "Watch the job from outside only",
    [](Settings& s, Text v) { return set(s.no_probe, as_switch(v)); }},

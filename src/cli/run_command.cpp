@@ -97,14 +97,15 @@ ProbeSettings probe_settings(const Settings& settings, const Lineage& lineage) {
           .restarts = recovery.auto_restart,
           .hands_over = (recovers || settings.resume_from) && recovery.resume_words.empty(),
           .grace = recovers ? recovery.grace : Seconds{0},
-          .continues = lineage.record.continues};
+          .continues = lineage.record.continues,
+          .checks_tensors = settings.probe};
 }
 
 // With --no-probe, only a run that may be stopped has its job's environment changed.
 VariableChanges variables_for(const Settings& settings, const Path& folder, const Lineage& lineage, bool is_under_slurm,
                               bool shares_folder) {
   VariableChanges variables;
-  const bool probes = (settings.probe || settings.profile_schedule) && !settings.no_probe && !settings.pid;
+  const bool probes = !settings.no_probe && !settings.pid;
   const bool notes_writes = shares_folder && (settings.recovery.auto_restart || settings.checkpoints.auto_cleanup);
   if (!folder.empty() &&
       (probes || notes_writes || settings.recovery.may_stop_the_job() || settings.analysis.limits.hang_timeout))

@@ -45,7 +45,7 @@ struct Settings {
   ExportFormat format = ExportFormat::csv;
   bool system = false;
 
-  bool probe = true;
+  bool probe = false;  // Its deeper checks; the probe itself runs unless `no_probe`.
   bool no_probe = false;
   ProfileOptions profile;
   std::optional<ProfileSchedule> profile_schedule;

@@ -11,9 +11,11 @@ void RunJudge::judge(const RunSnapshot& run, const std::optional<AllocationStatu
   book_.set_time(run.time);
   if (std::exchange(attempt_began_, run.attempt_began).value_or(run.attempt_began) != run.attempt_began) {
     gpu_health_.begin_attempt();
+    tensors_.begin_attempt();
     memory_growth_.clear("the job was restarted");
     activity_ = {};
   }
+  tensors_.judge(run.tensors);
   if (run.disk) disk_.judge(*run.disk);
   for (const GpuSample& sample : run.gpus) judge_gpus(sample, training);
   if (run.checkpoints_are_new)

@@ -8,6 +8,7 @@
 #include "judge/gpus/gpu_health.hpp"
 #include "judge/hang/activity.hpp"
 #include "judge/hang/hang.hpp"
+#include "judge/tensors/tensor_judge.hpp"
 
 namespace trainsitter {
 
@@ -52,6 +53,7 @@ class RunJudge {
   GpuHealthDetector gpu_health_{book_};
   GpuActivity gpu_activity_{book_};
   Incident memory_growth_{book_};
+  TensorJudge tensors_{book_};
   ActivityTracker activity_;
   HangDetector hang_{book_, limits_};
 

@@ -93,10 +93,13 @@ struct Finding {
   std::int64_t id = 0;
   bool told_before = false;
   std::optional<std::string> node;
-  bool from_text = false;  // A line of the job's output shows it.
+  bool from_text = false;     // A line of the job's output shows it.
+  bool from_tensors = false;  // The probe has seen it in the job's tensors.
 };
 
+inline bool is_about_numbers(const Finding& finding) { return is_about_numbers(finding.kind) && !finding.from_tensors; }
+
 // Whether judging the series again would find it again.
-inline bool follows_from_series(const Finding& finding) { return is_about_numbers(finding.kind) && !finding.from_text; }
+inline bool follows_from_series(const Finding& finding) { return is_about_numbers(finding) && !finding.from_text; }
 
 }  // namespace trainsitter

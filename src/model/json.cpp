@@ -20,6 +20,7 @@ Json json_of(const Finding& finding) {
       {"cleared", json_of(finding.cleared)}, {"time", json_of(finding.time)},         {"id", finding.id},
       {"node", json_of(finding.node)}};
   if (finding.from_text) json["from_text"] = true;
+  if (finding.from_tensors) json["from_tensors"] = true;
   return json;
 }
 
@@ -145,7 +146,8 @@ std::optional<Finding> finding_from(const Json& json) {
                  .time = member_as<Time>(json, "time"),
                  .id = member_as<std::int64_t>(json, "id").value_or(0),
                  .node = fields_from<std::optional<std::string>>(member(json, "node")),
-                 .from_text = member_as<bool>(json, "from_text").value_or(false)};
+                 .from_text = member_as<bool>(json, "from_text").value_or(false),
+                 .from_tensors = member_as<bool>(json, "from_tensors").value_or(false)};
 }
 
 std::optional<Failure> failure_from(const Json& json) {

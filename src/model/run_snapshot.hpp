@@ -3,6 +3,7 @@
 #include "model/diagnosis.hpp"
 #include "model/probe_facts.hpp"
 #include "model/snapshot.hpp"
+#include "model/tensor_looks.hpp"
 #include "model/verdict.hpp"
 
 namespace trainsitter {
@@ -98,6 +99,7 @@ struct RunSnapshot {
 
   // These are set only when they have just been read.
   bool checkpoints_are_new = false;
+  TensorLooks tensors;
   std::optional<DiskSpace> disk;
   std::vector<GpuSample> gpus;
   std::optional<TreeSnapshot> processes;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/text.hpp"
+#include "observe/tensor_facts.hpp"
 #include "store/probe_files.hpp"
 
 namespace trainsitter {
@@ -45,6 +46,7 @@ void ProbeReader::begin_attempt(int attempt) {
   loop_end_ = LoopEnd::none;
   loop_ended_.reset();
   exception_.reset();
+  looks_ = {};
   saves_awaited_.clear();
   for (auto& [path, save] : saves_) save.is_open = false;
 }
@@ -89,6 +91,7 @@ void ProbeReader::read(const std::string& name, Process& process, std::optional<
       process.rank = member_as<int>(fact, "rank").value_or(0);
       const Time time = own_time(fact) + process.clock_offset;
       const std::string kind = exact(fact, "fact");
+      if (add_tensor_fact(looks_, fact, name)) continue;
       kind == "step" || kind == "values" ? take_record(fact, process, now ? std::optional{time} : std::nullopt)
                                          : take(fact, process, time);
     }

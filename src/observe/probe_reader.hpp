@@ -38,6 +38,7 @@ class ProbeReader {
   std::optional<Time> loop_ended() const { return loop_ended_; }
   // The first that nothing caught, and its rank.
   const std::optional<std::pair<std::string, int>>& exception() const { return exception_; }
+  TensorLooks take_looks() { return std::exchange(looks_, {}); }
   std::vector<Note> take_notes() { return std::exchange(notes_, {}); }
 
  private:
@@ -81,6 +82,7 @@ class ProbeReader {
   std::optional<std::pair<std::string, int>> exception_;
   std::set<std::string> remarks_;  // Each is made once.
   std::vector<Note> notes_;
+  TensorLooks looks_;
 };
 
 }  // namespace trainsitter

@@ -231,6 +231,7 @@ RunSnapshot RunObserver::take_snapshot(Time now) {
   snapshot.of_nodes.findings = nodes_.roster().book().all();
   snapshot.has_ended = has_ended();
   snapshot.probe = sources_.probe_facts();
+  if (sources_.probe() != nullptr) snapshot.tensors = sources_.probe()->take_looks();
   snapshot.quiet_of_nodes = nodes_.quiet(now);
   snapshot.gpus = gpus_.take_samples();
   if (const std::vector<Gpu> held = gpus_.undrained(); !held.empty()) snapshot.gpus_still_held = gpus_label(held);

@@ -210,8 +210,8 @@ Verdict SourceAnalysis::verdict() const {
     verdict.remarks.push_back(fmt::format("No series fits --goal {}{}.", printable(*goal), goes_on_ ? " yet" : ""));
   if (verdict.progress.was_silent_until_the_end()) {
     verdict.remarks.emplace_back(
-        "Only the last step was shown. Some progress bars, such as Lightning's, need a terminal; without one, use "
-        "--probe, or --metrics with the job's log folder.");
+        "Only the last step was shown. Some progress bars, such as Lightning's, need a terminal; without one, start "
+        "the job with `trainsitter run` and leave its probe on, or use --metrics with the job's log folder.");
   }
   if (mlflow_ && has_ended_well_ && judge_.has_readings() && !verdict.progress.finished) {
     verdict.remarks.emplace_back(

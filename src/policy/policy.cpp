@@ -73,7 +73,7 @@ void look_after_checkpoints(Decision& decision, const Situation& situation) {
   std::vector<Onset> troubles;
   bool is_recent = false;
   for (const Finding& finding : judgement.findings) {
-    if (finding.cleared || finding.severity == Severity::info || !is_about_numbers(finding.kind)) continue;
+    if (finding.cleared || finding.severity == Severity::info || !is_about_numbers(finding)) continue;
     troubles.push_back({finding.step.value_or(reached), finding.time.value_or(run.time) - interval / 2, reached});
     is_recent |= run.time - troubles.back().time <= 100 * interval;
   }

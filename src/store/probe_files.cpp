@@ -22,6 +22,7 @@ Result<> enable_probe(const Path& folder, const ProbeSettings& settings) {
                                {"hands_over", settings.hands_over},
                                {"grace", settings.grace.count()},
                                {"continues", settings.continues},
+                               {"checks_tensors", settings.checks_tensors},
                                {"directory", real_path(".").native()}}));
 }
 

@@ -32,6 +32,7 @@ struct ProbeSettings {
   bool hands_over = false;  // It gives a framework its checkpoint.
   Seconds grace{0};         // For a save at a SIGTERM.
   std::vector<std::string> continues;
+  bool checks_tensors = false;
 };
 
 // Its presence turns the hook's probe on.

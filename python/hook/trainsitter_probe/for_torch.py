@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import saves
-from .files import HOOK, write_json
+from .files import HOOK, SETTINGS, write_json
 from .journal import journal
 from .numbers import numbers_in
 from .patching import Adapter, Compiler
@@ -139,6 +139,7 @@ class LossSampler:
         self.skipped_step = -1
         self.updates = 0
         self.unscaled: Any = None
+        self.on_backward: Callable[[Any], None] | None = None
 
     def before_scale(self, _scaler: Any, outputs: Any) -> None:
         self.unscaled = outputs.detach() if hasattr(outputs, "detach") else False
@@ -152,6 +153,8 @@ class LossSampler:
     def before_backward(self, outputs: Any, *_arguments: Any, **_options: Any) -> None:
         progress.beats += 1
         unscaled, self.unscaled = self.unscaled, None
+        if self.on_backward and sys._getframe(3).f_code.co_name == "backward":
+            self.on_backward(outputs)
         if time.monotonic() < self.due:
             return
         if progress.framework or progress.thread is None or journal.rank != 0 or journal.orders.get("has_loss"):
@@ -187,6 +190,13 @@ def attach(torch: Any, adapter: Adapter) -> None:
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
     adapter.wrap(scaler, "scale", sampler.before_scale)
     adapter.wrap(scaler, "update", sampler.before_update)
+
+    if SETTINGS.get("checks_tensors"):
+        from . import tensor_checks
+
+        # An adapter of their own, so that a surprise there leaves the rest at work.
+        checks = Adapter("PyTorch's tensors")
+        checks.attempt(tensor_checks.attach, torch, checks, sampler)
 
     def before_replay(_graph: Any) -> None:
         progress.beats += 1

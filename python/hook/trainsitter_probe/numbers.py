@@ -20,9 +20,16 @@ def is_readable(tensor: Any, torch: Any) -> bool:
         type(tensor) is torch.Tensor
         and tensor.numel() == 1
         and tensor.device.type in ("cpu", "cuda", "xpu", "mps")
-        and torch._C._get_tracing_state() is None
-        and not torch._C._len_torch_dispatch_stack()
         and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        and is_eager(torch)
+    )
+
+
+def is_eager(torch: Any) -> bool:
+    """Nothing is tracing or capturing the operations that we would add."""
+    return bool(
+        torch._C._get_tracing_state() is None
+        and not torch._C._len_torch_dispatch_stack()
         and not (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
     )
 

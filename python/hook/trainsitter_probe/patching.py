@@ -55,7 +55,7 @@ class Adapter:
             self.is_active = False
             journal.tell("aside", library=self.library, why=f"{type(error).__name__}: {error}"[:200])
 
-    def attempt(self, ours: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def attempt(self, ours: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
         try:
             return ours(*arguments, **options) if self.is_active else None
         except Exception as error:
