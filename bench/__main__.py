@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bottlenecks, checkpoints, exporting, gpus, nodes, reading, recovery, supervision, traces, views
+from bench import bottlenecks, checkpoints, exporting, gpus, nodes, reading, recovery, silent, supervision, traces, views
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -25,6 +25,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "why": bottlenecks.verdicts,
     "trace": traces.summary,
     "probe": supervision.probe,
+    "silent": silent.errors,
     "report": views.report,
     "ls": views.listing,
     "top": views.top,

@@ -60,7 +60,7 @@ def test_a_checkpoints_name_is_no_reading(work):
 
 def test_a_job_that_shows_only_its_last_step_is_told_how_to_be_seen(work):
     done = work.call("run", "echo", "step 500/500 loss 1.2")
-    assert (b"--probe" in done.stderr, b"productive" in done.stderr) == (True, False)
+    assert (b"--metrics with" in done.stderr, b"productive" in done.stderr) == (True, False)
 
 
 def test_the_age_of_a_log(work):

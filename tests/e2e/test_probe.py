@@ -1,4 +1,4 @@
-"""`run --probe` and `profile`, on unedited PyTorch jobs."""
+"""`run` and `profile`, on unedited PyTorch jobs."""
 
 import os
 

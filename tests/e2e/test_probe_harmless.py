@@ -42,7 +42,7 @@ def test_a_job_sees_no_difference(work, subtests):
     """Its weights, random state, compilations, signal handlers and tracebacks."""
     probed, alone = work.inside("probed"), work.inside("alone")
     job = ["--", PYTHON, str(JOBS / "ordinary_training.py"), *SCENARIOS]
-    runs = [probed.start(*RUN, "--auto-restart", *job), alone.start(*RUN, "--no-probe", *job)]
+    runs = [probed.start(*RUN, "--auto-restart", "--probe", *job), alone.start(*RUN, "--no-probe", *job)]
     assert [run.wait() for run in runs] == [0, 0], probed.read("err") + alone.read("err")
     ours, theirs = (json.loads(one.read("seen.json")) for one in (probed, alone))
     for name in SCENARIOS:
@@ -58,6 +58,7 @@ def test_a_job_sees_no_difference(work, subtests):
             "Keras",
         }
         assert {fact["source"] for fact in told if fact["fact"] == "values"} == {"backward", "framework", "tracker"}
+        assert any(fact["fact"] == "optimizer" for fact in told)
         assert facts(alone) == []
     with subtests.test("the stack hook outlives Lightning's fit"):
         assert "in lightning" in probed.read("runs/job_1/hook/stacks.txt")
