@@ -4,7 +4,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bottlenecks, checkpoints, exporting, gpus, nodes, reading, recovery, silent, supervision, traces, views
+from bench import (
+    bottlenecks,
+    checkpoints,
+    exporting,
+    gpus,
+    nodes,
+    reading,
+    recovery,
+    silent,
+    supervision,
+    traces,
+    views,
+)
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {

@@ -76,7 +76,8 @@ def findings_of(folder: Path, name: str, words: list[Any]) -> list[dict[str, Any
     variables |= {"TRAINSITTER_DISK_WARNING": "100", "TRAINSITTER_DISK_CRITICAL": "100"}
     command = [PROGRAM, "run", "--probe", "--", sys.executable, *words]
     done = subprocess.run(command, cwd=place, env=variables, capture_output=True, text=True)
-    if done.returncode or "leaves it alone" in done.stderr:
+    has_looked = any('"fact":"optimizer"' in file.read_text() for file in place.glob("runs/*/hook/facts/*"))
+    if done.returncode or not has_looked or "leaves it alone" in done.stderr:
         raise RuntimeError(f"{name} was not checked:\n{done.stderr}")
     verdict = subprocess.run([PROGRAM, "check", "--json", "runs"], cwd=place, capture_output=True).stdout
     return list(json.loads(verdict)["findings"])

@@ -141,9 +141,11 @@ def all_in_bf16(mended: bool) -> Any:
 def clipped_on_one_rank(mended: bool) -> Any:
     model = DistributedDataParallel(network())
     optimizer = torch.optim.SGD(model.parameters(), 0.01)
-    for batch in batches():
+    for batch in (data := batches(2 * STEPS)):
         optimizer.zero_grad()
-        loss_of(model, batch).backward()
+        with model.no_sync():
+            loss_of(model, batch).backward()
+        loss_of(model, next(data)).backward()
         if mended or rank() == 0:
             nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimizer.step()

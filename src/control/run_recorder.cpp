@@ -113,7 +113,8 @@ std::int64_t RunRecorder::close_findings_of_last_watcher(std::string_view why) {
   std::int64_t last_id = 0;
   for (Finding& finding : folder_.empty() ? std::vector<Finding>{} : read_journal(folder_).findings) {
     last_id = std::max(last_id, finding.id);
-    if (finding.cleared || is_about_numbers(finding)) continue;
+    // The series and the probe's facts are judged again, so those findings go on.
+    if (finding.cleared || is_about_numbers(finding) || finding.from_tensors) continue;
     finding.cleared = fmt::format("not followed further, since {}", why);
     finding.severity = Severity::info;
     writer_.write_finding(finding, steady_now());

@@ -13,7 +13,8 @@ std::vector<Finding> Notifier::tell(std::span<const Finding> findings) {
   std::vector<Finding> news = news_.take(findings);
   for (const Finding& finding : news) {
     options_.show_finding(finding);
-    const bool is_all_clear = finding.cleared && finding.told_before && !is_about_numbers(finding);
+    const bool is_all_clear =
+        finding.cleared && finding.told_before && !is_about_numbers(finding.kind) && !finding.from_tensors;
     if (finding.severity != Severity::info || is_all_clear) alerter_.send(alert_for(finding));
   }
   return news;

@@ -12,6 +12,7 @@ def of_tensors(work):
 def test_silent_errors_are_named_and_stop_nothing(work, subtests):
     wanted = {
         "wrapper_bypassed": ("ranks_differ", "warning", "not its .module"),
+        "clipped_on_one_rank": ("ranks_differ", "warning", "such as clipping"),
         "same_seed": ("ranks_differ", "warning", "same batches"),
         "no_zero_grad": ("not_learning", "warning", "not cleared"),
         "stale_optimizer": ("not_learning", "warning", "in no optimizer: Sequential.stem.weight"),
@@ -23,7 +24,9 @@ def test_silent_errors_are_named_and_stop_nothing(work, subtests):
     work.env["PYTHONPATH"] = str(ROOT)
     done = work.call(*RUN, "--probe", "--auto-restart", "--", PYTHON, "-m", "bench.silent_errors", *wanted)
     assert (done.returncode, len(work.record()["attempts"])) == (0, 1), done.stderr
-    found = [(one["kind"], one["severity"], one["message"] + one["evidence"] + one["advice"]) for one in of_tensors(work)]
+    found = [
+        (one["kind"], one["severity"], one["message"] + one["evidence"] + one["advice"]) for one in of_tensors(work)
+    ]
     assert len(found) == len(wanted), found
     for name, (kind, severity, words) in wanted.items():
         with subtests.test(name):

@@ -160,7 +160,8 @@ TEST(TensorJudging, ANameStaysText) {
   FindingBook book;
   TensorJudge{book}.judge(looks);
   ASSERT_EQ(book.all().size(), 1);
-  EXPECT_THAT(book.all()[0].message, testing::AllOf(testing::HasSubstr("{}"), testing::Not(testing::HasSubstr("\x1b"))));
+  EXPECT_THAT(book.all()[0].message,
+              testing::AllOf(testing::HasSubstr("{}"), testing::Not(testing::HasSubstr("\x1b"))));
 }
 
 TEST(TensorJudging, ItsFindingsStopNoJobAndDoubtNoCheckpoint) {

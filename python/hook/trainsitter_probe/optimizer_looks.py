@@ -31,7 +31,7 @@ def highest_rate(optimizer: Any) -> float | None:
 
 
 class ClearingCheck:
-    """Follows a few gradients from one step to the next. It knows them by id, as a weak reference stops swap_tensors."""
+    """Follows a few gradients to the next step. It knows them by id, as a weak reference stops swap_tensors."""
 
     def __init__(self, parameters: list[Any], reader: TensorReader) -> None:
         self.reader = reader

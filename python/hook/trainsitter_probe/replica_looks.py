@@ -1,4 +1,4 @@
-"""Samples the weights that other ranks should hold too, and the batches that they should not. It calls no collective."""
+"""Samples the weights that other ranks should hold too, and the batches that they should not."""
 
 from __future__ import annotations
 
@@ -24,9 +24,11 @@ def is_wrapper(module: Any) -> bool:
     return issubclass(type(module), sys.modules["torch.nn.parallel"].DistributedDataParallel)
 
 
-def should_agree(wrapper: Any) -> bool:
+def should_agree(wrapper: Any, calls: Calls) -> bool:
     """Under Join the ranks take different numbers of steps, and local SGD lets them part on purpose."""
-    if "reducer" not in vars(wrapper) or wrapper._join_config.enable or not wrapper.require_backward_grad_sync:
+    if "reducer" not in vars(wrapper) or wrapper._join_config.enable:
+        return False
+    if not (calls.has_averaged if calls.count else wrapper.require_backward_grad_sync):
         return False
     hook = str(wrapper._get_ddp_logging_data().get("comm_hook") or "allreduce").lower()
     return any(name in hook for name in AVERAGING_HOOKS)
@@ -51,7 +53,7 @@ class Calls:
 
     def __init__(self) -> None:
         self.count = 0
-        self.averages = True
+        self.has_averaged = False  # Accumulation leaves out some calls, and local SGD all.
         self.batches: list[str | None] = []
 
 
@@ -64,7 +66,7 @@ class ReplicaLooks:
     def note_call(self, wrapper: Any, arguments: tuple[Any, ...], options: Any, reads_batch: bool) -> None:
         calls = self.calls.get(id(wrapper)) or self.calls.setdefault(id(wrapper), Calls())
         calls.count += 1
-        calls.averages = wrapper.require_backward_grad_sync
+        calls.has_averaged |= wrapper.require_backward_grad_sync
         if reads_batch and len(calls.batches) < MOST_CALLS:
             # A bare number is a batch's index or a setting, and says nothing of the data.
             given = [one for one in (*arguments, *options.values()) if type(one) not in (int, float)]
@@ -86,7 +88,7 @@ class ReplicaLooks:
         for wrapper in wrappers:
             named = [entry for key, entry in named_parameters([wrapper]).items() if key in held]
             calls = self.calls.pop(id(wrapper), Calls()) if named else None
-            if calls and calls.averages and should_agree(wrapper) and wrapper.process_group in world.pg_group_ranks:
+            if calls and should_agree(wrapper, calls) and wrapper.process_group in world.pg_group_ranks:
                 ignored = getattr(wrapper, "parameters_to_ignore", ())
                 named = [(name, one) for name, one in named if name.partition(".")[2] not in ignored]
                 batch = int(digest(calls.batches), 16) if calls.batches and all(calls.batches) else None

@@ -144,7 +144,7 @@ class TensorChecks:
             followed.looks.clearing.before_backward(optimizer, outputs)
 
     def check_loss(self, outputs: Sequence[Any]) -> None:
-        """The first bad loss is the one to see, as its step spoils all weights. On a GPU that would hold up each step."""
+        """The first bad loss is the one to see, as its step spoils all weights. A GPU is read once a second."""
         loss = outputs[0]
         if progress.thread not in (None, _thread.get_ident()) or not is_readable(loss, self.torch):
             return

@@ -28,9 +28,9 @@ struct StillnessCause {
 
 StillnessCause cause_of_stillness(const OptimizerLook& look) {
   if (look.with_gradient == 0 && look.without_optimizer.count > 0) {
-    return {"none has a gradient, while these have and are in no optimizer: " +
-                listed_parameters(look.without_optimizer),
-            "Build the optimizer from the model that is trained, after its parameters are last replaced."};
+    return {
+        "none has a gradient, while these have and are in no optimizer: " + listed_parameters(look.without_optimizer),
+        "Build the optimizer from the model that is trained, after its parameters are last replaced."};
   }
   if (look.with_gradient == 0) {
     return {"none has a gradient at the step",
@@ -121,7 +121,8 @@ void OptimizerDetector::judge_parameters(History& history, const OptimizerLook& 
                     .advice = std::string{advice},
                     .from_tensors = true};
     // Another optimizer, fold or attempt may have shown the same.
-    const bool is_known = std::ranges::any_of(book_.all(), [&](const Finding& one) { return one.message == finding.message; });
+    const bool is_known =
+        std::ranges::any_of(book_.all(), [&](const Finding& one) { return one.message == finding.message; });
     if (is_due && (incident.is_open() || !is_known)) incident.raise(std::move(finding));
   };
   const bool is_due = look.step >= 20 && look.with_broken_gradient == 0 && (!history.is_still || another_trains(look));

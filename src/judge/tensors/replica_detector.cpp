@@ -122,7 +122,8 @@ void ReplicaDetector::judge_weights(Model& model, const Round& round) {
   if (!first.is_wrapped && gap.samples.size() < first.samples.size()) return;
   const std::int64_t silent_steps = first.step - model.collectives_since;
   const bool is_cut_off = silent_steps >= longest_local_stretch;
-  const bool is_sure = first.is_wrapped || is_cut_off || (model.drift.is_open() && model.drift.severity() != Severity::info);
+  const bool is_sure =
+      first.is_wrapped || is_cut_off || (model.drift.is_open() && model.drift.severity() != Severity::info);
   model.drift.raise(
       {.kind = FindingKind::ranks_differ,
        .severity = is_sure ? Severity::warning : Severity::info,
@@ -154,8 +155,8 @@ void ReplicaDetector::judge_batches(Model& model, const Round& round) {
        .severity = first.has_subgroups ? Severity::info : Severity::warning,
        .step = first.earlier_steps + first.step,
        .message = fmt::format("All {} ranks get the same batches, so they repeat each other's work.", first.ranks),
-       .evidence = fmt::format("DistributedDataParallel's inputs had one checksum on all ranks, for {} different batches",
-                               least_batches),
+       .evidence = fmt::format(
+           "DistributedDataParallel's inputs had one checksum on all ranks, for {} different batches", least_batches),
        .advice = "Give the loader a DistributedSampler, or add the rank to the seed that draws the data.",
        .from_tensors = true});
 }

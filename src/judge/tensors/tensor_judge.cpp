@@ -9,7 +9,8 @@ namespace {
 std::string place_of_first_nan(const NanTrace& trace) {
   if (trace.is_in_weights) return fmt::format("The weights are not finite as far as {}.", trace.first_bad);
   if (trace.last_good.empty()) return fmt::format("The input of {} is not finite.", trace.first_bad);
-  if (trace.first_bad.empty()) return fmt::format("The values go bad in or after {}, the last module.", trace.last_good);
+  if (trace.first_bad.empty())
+    return fmt::format("The values go bad in or after {}, the last module.", trace.last_good);
   return fmt::format("The values go bad in or after {}, and before {}.", trace.last_good, trace.first_bad);
 }
 
