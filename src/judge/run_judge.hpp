@@ -9,6 +9,7 @@
 #include "judge/hang/activity.hpp"
 #include "judge/hang/hang.hpp"
 #include "judge/hang/recorded_waits.hpp"
+#include "judge/tensors/tensor_judge.hpp"
 
 namespace trainsitter {
 
@@ -53,6 +54,7 @@ class RunJudge {
   GpuHealthDetector gpu_health_{book_};
   GpuActivity gpu_activity_{book_};
   Incident memory_growth_{book_};
+  TensorJudge tensors_{book_};
   ActivityTracker activity_;
   RecordedWaits recorded_;
   HangDetector hang_{book_, limits_};
