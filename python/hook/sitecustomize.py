@@ -165,6 +165,7 @@ _ADAPTERS = {
     "torch.utils.tensorboard.writer": ("SummaryWriter", "for_trackers.attach_tensorboard"),
     "tensorboardX.writer": ("tensorboardX", "for_trackers.attach_tensorboard"),
     "wandb.sdk.wandb_run": ("W&B", "for_trackers.attach_wandb"),
+    "hydra._internal.callbacks": ("Hydra", "for_hydra.attach"),
     "mlflow.tracking.fluent": ("MLflow", "for_trackers.attach_mlflow"),
 }
 _options: "dict[str, bool]" = {}
@@ -181,18 +182,46 @@ def _note_options(argparse: object) -> None:
         return add(self, action)
 
     container._add_action = add_and_note
+    parser = argparse.ArgumentParser  # type: ignore[attr-defined]
+    parse = parser.parse_known_args
+
+    def parse_known_args(self: object, *arguments: object, **options: object) -> object:
+        try:
+            parsed = parse(self, *arguments, **options)
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # Without this frame.
+            raise
+        try:  # noqa: SIM105
+            _probe_module("setup_notes").note_arguments(parsed[0])
+        except Exception:
+            pass
+        return parsed
+
+    parser.parse_known_args = parse_known_args
 
 
-def _adapt(name: str, module: object) -> None:
+def _probe_module(name: str):  # type: ignore[no-untyped-def]
     import importlib.util
 
-    if name == "argparse":
-        return _note_options(module)
     if "trainsitter_probe" not in sys.modules:
         spec = importlib.util.spec_from_file_location("trainsitter_probe", f"{_here}/trainsitter_probe/__init__.py")
         sys.modules["trainsitter_probe"] = importlib.util.module_from_spec(spec)  # type: ignore[arg-type]
-        importlib.import_module("trainsitter_probe.adapters").take_from_hook(_install, _installed, _options)
-    sys.modules["trainsitter_probe.adapters"].attach(module, *_ADAPTERS[name])
+    return importlib.import_module(f"trainsitter_probe.{name}")
+
+
+def _adapt(name: str, module: object) -> None:
+    if name == "argparse":
+        return _note_options(module)
+    is_first = "trainsitter_probe.adapters" not in sys.modules
+    adapters = _probe_module("adapters")
+    if is_first:
+        adapters.take_from_hook(_install, _installed, _options)
+    adapters.attach(module, *_ADAPTERS[name])
+
+
+def _note_python() -> None:
+    with open(os.path.join(_here, "setup", "0-python.jsonl"), "xb", buffering=0) as file:
+        file.write(b'{"versions": {"python": "%d.%d.%d"}}\n' % sys.version_info[:3])
 
 
 class _ImportWatcher:
@@ -231,6 +260,10 @@ class _ImportWatcher:
 
 if os.path.exists(os.path.join(_here, "probe.json")):
     sys.meta_path.insert(0, _ImportWatcher())  # type: ignore[arg-type]
+    try:  # noqa: SIM105
+        _note_python()
+    except OSError:
+        pass
 
 # Make way for the sitecustomize that this one hides.
 sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _here]

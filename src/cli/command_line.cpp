@@ -28,7 +28,7 @@ void add_option(Parser& parser, const Option& option) {
                                  ? parser.app->add_flag(flags, help)
                                  : parser.app->add_option(flags, help)->type_name(std::string{option.value_name});
   added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->allow_extra_args(false);
-  if (option.scope == Option::Scope::judging) added->group("Reading and judging");
+  added->group(heading_of(*parser.command, option));
   parser.options.emplace_back(&option, added);
 }
 
@@ -78,10 +78,17 @@ Parser add_command(CLI::App& root, const Command& command) {
   const char* const dashes = command.arguments == rest_of_line ? "-- " : "";
   parser.app->formatter(std::make_shared<HelpFormatter>(
       fmt::format("trainsitter {} [OPTIONS] {}{}", command.name, dashes, command.arguments)));
+  // Groups are shown in the order of their first options.
+  const bool has_groups = command.options.starts_with('[');
+  if (has_groups) parser.app->set_help_flag();
   parser.app->footer(fmt::format("Example:\n  {}", command.example));
   for (const Option* option : options_of(command)) add_option(parser, *option);
   parser.config =
       parser.app->add_option("--config", "The settings file (default: trainsitter.toml)")->type_name("FILE");
+  if (has_groups) {
+    parser.config->group("Other options");
+    parser.app->set_help_flag("-h,--help", "Print this help message and exit")->group("Other options");
+  }
   add_positionals(parser);
   return parser;
 }
@@ -96,8 +103,9 @@ bool is_value_of_wait(const std::vector<std::string>& words, std::vector<std::st
 std::vector<std::string> take_job_words(std::vector<std::string>& words) {
   const auto commands = all_commands();
   const auto command = words.empty() ? commands.end() : std::ranges::find(commands, words[0], &Command::name);
-  if (command == commands.end() || command->arguments != rest_of_line) return {};
-  auto at = words.begin() + 1;
+  const bool adds_words = command != commands.end() && command->name == "resume";
+  if (command == commands.end() || (command->arguments != rest_of_line && !adds_words)) return {};
+  auto at = adds_words ? std::ranges::find(words, "--") : words.begin() + 1;
   while (at != words.end() && at->starts_with('-') && *at != "--") {
     const Option* const option = at->starts_with("--") ? find_option(at->substr(2)) : nullptr;
     const bool takes_value =
@@ -180,6 +188,8 @@ Result<std::variant<ParsedCommand, Answer>> parse_command_line(std::vector<std::
   if (parsed.command->arguments == rest_of_line) {
     if (job.empty()) return fail("there is no job to run; try: {}", parsed.command->example);
     parsed.arguments = std::move(job);
+  } else {
+    parsed.added = std::move(job);
   }
   return parsed;
 }

@@ -11,6 +11,7 @@ namespace trainsitter {
 struct ParsedCommand {
   const Command* command = nullptr;
   std::vector<std::string> arguments;
+  std::vector<std::string> added;
   SettingValues flags;
   std::optional<Path> config;
 };

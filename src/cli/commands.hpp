@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "cli/options.hpp"
+#include "scheduler/continuation.hpp"
 
 namespace trainsitter {
 
@@ -15,19 +16,26 @@ struct Command {
   std::string_view summary;
   // As in the usage line: "PATH" is required, "[PATH]" optional, "PATH..." repeats, and "COMMAND..." takes the rest.
   std::string_view arguments;
-  std::string_view options;  // Names, separated by spaces. "@judging" stands for all of that scope.
+  std::string_view options;  // Names, separated by spaces. "@judging" stands for all of that scope, and "[A_heading]"
+                             // begins a group.
   std::string_view example;
   CommandResult (*run)(const Invocation&);
+  bool reads_runs = false;  // Its paths may be names of runs, and with none it reads the latest.
 };
 
 std::span<const Command> all_commands();
 std::string_view group_summary(std::string_view group);
 std::vector<const Option*> options_of(const Command& command);
+std::string heading_of(const Command& command, const Option& option);
 
 inline constexpr const char* exit_status_help =
     "0 fine, 1 warning, 2 critical, 3 could not tell. `run` exits as its job did.";
 
 CommandResult run_command(const Invocation& invocation);
+CommandResult resume_command(const Invocation& invocation);
+CommandResult logs_command(const Invocation& invocation);
+CommandResult wait_command(const Invocation& invocation);
+CommandResult compare_command(const Invocation& invocation);
 CommandResult node_command(const Invocation& invocation);
 CommandResult watch_command(const Invocation& invocation);
 CommandResult check_command(const Invocation& invocation);
@@ -71,7 +79,8 @@ Result<std::string> report_of(const Invocation& invocation, const ReadObserver& 
 int status_of_failed_start(const Error& error);
 
 // The invocation's arguments are the command that is recorded.
-CommandResult run_job(const Invocation& invocation, const std::vector<std::string>& launched);
+CommandResult run_job(const Invocation& invocation, const std::vector<std::string>& launched,
+                      const std::optional<EarlierRun>& resumed = {});
 
 // `run` as the Python package's Monitor starts it. The arguments are the script's pid, the name, and perhaps --dir.
 inline constexpr std::string_view monitor_argument = "--monitor";

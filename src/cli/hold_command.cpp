@@ -8,9 +8,11 @@
 namespace trainsitter {
 
 CommandResult hold_command(const Invocation& invocation) {
-  const auto folder = find_run(invocation.arguments.at(0), invocation.settings);
+  const std::vector<std::string>& words = invocation.arguments;
+  const bool is_duration = words.size() == 1 && parse_duration(words[0]) && !find_run(words, invocation.settings);
+  const auto folder = find_run(is_duration ? std::vector<std::string>{} : words, invocation.settings);
   if (!folder) return std::unexpected(folder.error());
-  const auto duration = parse_duration(invocation.arguments.size() > 1 ? invocation.arguments[1] : "1h");
+  const auto duration = parse_duration(is_duration || words.size() > 1 ? words.back() : "1h");
   if (!duration) return std::unexpected(duration.error());
   const auto state = state_of_run(*folder);
   if (!state) return std::unexpected(state.error());

@@ -125,6 +125,19 @@ Result<ExportFormat> as_format(Text text) {
   return *format;
 }
 
+Result<WaitEvent> as_awaited(Text text) {
+  const auto event = from_name<WaitEvent>(text);
+  if (!event || event == WaitEvent::timeout)
+    return fail("'{}' is not warning, critical or checkpoint", printable(text));
+  return *event;
+}
+
+Result<RunOrder> as_order(Text text) {
+  const auto order = from_name<RunOrder>(text);
+  if (!order) return fail("'{}' is not name, started, duration or goal", printable(text));
+  return *order;
+}
+
 // clang-format off
 constexpr Option options[] = {
   {"json", "", "Print JSON",
@@ -176,8 +189,23 @@ constexpr Option options[] = {
    [](Settings& s, Text v) { return set(s.name, as_file_name(v)); }},
   {"metrics", "PATH", "Read the steps from this file or folder, which the job writes",
    [](Settings& s, Text v) { return set(s.metrics, as_text(v)); }},
-  {"force", "", "Start even if the same run is live already",
+  {"force", "", "Start even if the same run seems to be live",
    [](Settings& s, Text v) { return set(s.force, as_switch(v)); }, flag_only},
+  {"detach", "", "Print the run's name and return; the run outlives this terminal",
+   [](Settings& s, Text v) { return set(s.detach, as_switch(v)); }, flag_only, 'd'},
+
+  {"follow", "", "Go on printing until the run ends",
+   [](Settings& s, Text v) { return set(s.follow, as_switch(v)); }, flag_only, 'f'},
+  {"lines", "N", "Only the last N lines",
+   [](Settings& s, Text v) { return set(s.lines, as_count(v, 0)); }, flag_only, 'n'},
+  {"until", "EVENT", "Return early at a warning, a critical finding or a new checkpoint",
+   [](Settings& s, Text v) { return set(s.until, as_awaited(v)); }, flag_only},
+  {"timeout", "DURATION", "Return after this long, with status 124",
+   [](Settings& s, Text v) { return set(s.timeout, parse_duration(v)); }, flag_only},
+  {"sort", "KEY", "name, started, duration, or goal with the best first (default: name)",
+   [](Settings& s, Text v) { return set(s.order, as_order(v)); }, flag_only},
+  {"filter", "WORD", "Only runs with this state, cause, part of a name, or NAME=VALUE; may be repeated",
+   [](Settings& s, Text v) { return set(s.filter, as_text(v)); }, flag_only, '\0', true},
 
   {"probe", "", "Also check a PyTorch job's tensors for silent errors",
    [](Settings& s, Text v) { return set(s.probe, as_switch(v)); }},

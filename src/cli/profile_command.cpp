@@ -37,7 +37,7 @@ Result<ProbeAnswer> await_answer(const Path& folder, const std::string& id) {
 }  // namespace
 
 CommandResult profile_command(const Invocation& invocation) {
-  const auto folder = find_run(invocation.arguments.at(0), invocation.settings);
+  const auto folder = find_run(invocation.arguments, invocation.settings);
   if (!folder) return std::unexpected(folder.error());
   const auto state = state_of_run(*folder);
   if (!state) return std::unexpected(state.error());

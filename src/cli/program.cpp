@@ -6,6 +6,7 @@
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
 #include "cli/options.hpp"
+#include "cli/run_lookup.hpp"
 #include "cli/setting_sources.hpp"
 #include "control/run/watcher_link.hpp"
 #include "gpu/driver_process.hpp"
@@ -30,7 +31,16 @@ CommandResult run_parsed(const ParsedCommand& parsed) {
   if (const auto valid = require_consistent(*settings, parsed.command->name == "run");
       !valid && parsed.command->options.contains("auto-cleanup"))
     return std::unexpected(valid.error());
-  return parsed.command->run({parsed.arguments, std::move(gathered->values), std::move(*settings)});
+  Invocation invocation{parsed.arguments, std::move(gathered->values), std::move(*settings), parsed.added, parsed.flags,
+                        parsed.config};
+  // With no path, `top` has its list and `why --pid` its process.
+  const bool needs_one = parsed.command->name != "top" && !invocation.settings.pid;
+  if (parsed.command->reads_runs && (needs_one || !parsed.arguments.empty())) {
+    const auto paths = paths_for(parsed.arguments, invocation.settings);
+    if (!paths) return std::unexpected(paths.error());
+    invocation.arguments = *paths;
+  }
+  return parsed.command->run(invocation);
 }
 
 CommandResult dispatch(const std::vector<std::string>& words) {

@@ -3,6 +3,7 @@
 #include "cli/progress_meter.hpp"
 #include "cli/run_lookup.hpp"
 #include "present/view/report.hpp"
+#include "query/compared_runs.hpp"
 
 namespace trainsitter {
 
@@ -13,7 +14,8 @@ Result<std::string> report_of(const Invocation& invocation, const ReadObserver& 
     if (!viewer) return std::unexpected(viewer.error());
     runs.push_back((*viewer)->full_view(observer));
   }
-  return report_html(runs);
+  const RunTable table = compare_views(runs);
+  return report_html(runs, table);
 }
 
 CommandResult report_command(const Invocation& invocation) {

@@ -16,6 +16,8 @@ std::string encode(const RunBrief& brief) {
                         {"values", brief.values},
                         {"started", json_of(brief.started)},
                         {"continued", brief.continued.native()},
+                        {"launch", launch_json(brief.launch)},
+                        {"is_resumed", brief.is_resumed},
                         {"notes", notes},
                         {"obstacles", brief.resume.obstacles},
                         {"checkpoint", checkpoint.path},
@@ -41,7 +43,9 @@ RunBrief decode_run_brief(std::string_view bytes) {
           string_members_of(json["values"]),
           time_at(json["started"]),
           resume,
-          json["continued"].get<std::string>()};
+          json["continued"].get<std::string>(),
+          launch_from(json["launch"]),
+          json["is_resumed"]};
 }
 
 }  // namespace trainsitter

@@ -14,6 +14,8 @@ struct RunBrief {
   Time started;
   Resume resume;
   Path continued;
+  RunLaunch launch;
+  bool is_resumed = false;
 };
 
 std::string encode(const RunBrief& brief);

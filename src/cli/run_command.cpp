@@ -4,9 +4,11 @@
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/detach.hpp"
 #include "cli/options.hpp"
 #include "cli/progress_meter.hpp"
 #include "cli/run_brief.hpp"
+#include "cli/run_launch.hpp"
 #include "control/lineage.hpp"
 #include "control/run/front.hpp"
 #include "control/run_claim.hpp"
@@ -31,7 +33,7 @@ std::vector<std::string> command_without_secrets(const std::vector<std::string>&
 }
 
 // A job that has waited days in a queue is worth waiting for a file system, but a mistake in the path is not.
-Result<Lineage> wait_for_lineage(const LineageRequest& request) {
+Result<Lineage> wait_for_lineage(const LineageRequest& request, bool has_queued) {
   const Time deadline = steady_now() + longest_wait_for_checkpoints;
   for (bool is_first = true;; is_first = false) {
     ProgressMeter meter{"verifying", 0};
@@ -40,7 +42,7 @@ Result<Lineage> wait_for_lineage(const LineageRequest& request) {
     const Resume& resume = lineage->resume;
     if (resume.trouble) print_remark(*resume.trouble);
     if (!resume.unreadable) return lineage;
-    if (steady_now() > deadline || (!request.own_run && !resume.may_pass))
+    if (steady_now() > deadline || (!has_queued && !resume.may_pass))
       return fail("{}; the job is not started, since it would start from nothing", *resume.unreadable);
     if (is_first)
       print_remark(
@@ -53,7 +55,7 @@ LineageRequest lineage_request(const Settings& settings, const std::vector<std::
                                const std::optional<EarlierRun>& earlier, const PolicyState& policy) {
   const RecoveryOptions& recovery = settings.recovery;
   // Only of a run that goes on is it known that its command works.
-  const bool goes_on = earlier && (recovery.requeue || recovery.auto_restart);
+  const bool goes_on = earlier && (recovery.requeue || recovery.auto_restart || recovery.is_resumed);
   const bool resumes = goes_on || recovery.auto_restart || !recovery.resume_words.empty();
   CheckpointOptions checkpoints = settings.checkpoints;
   checkpoints.finds_folder = true;
@@ -94,8 +96,8 @@ ProbeSettings probe_settings(const Settings& settings, const Lineage& lineage) {
   const bool recovers = recovery.auto_restart || recovery.requeue;
   return {.profile = settings.profile,
           .schedule = settings.profile_schedule,
-          .restarts = recovery.auto_restart,
-          .hands_over = (recovers || settings.resume_from) && recovery.resume_words.empty(),
+          .restarts = recovery.auto_restart || recovery.is_resumed,
+          .hands_over = (recovers || settings.resume_from || recovery.is_resumed) && recovery.resume_words.empty(),
           .grace = recovers ? recovery.grace : Seconds{0},
           .continues = lineage.record.continues,
           .checks_tensors = settings.probe};
@@ -121,11 +123,13 @@ VariableChanges variables_for(const Settings& settings, const Path& folder, cons
 }
 
 // Words after `sh -c SCRIPT` reach the script only as "$@".
-void warn_of_lost_arguments(const std::vector<std::string>& command, const RecoveryOptions& recovery) {
+void warn_of_lost_arguments(const Invocation& invocation) {
+  const std::vector<std::string>& command = invocation.arguments;
+  const RecoveryOptions& recovery = invocation.settings.recovery;
   const bool is_script = command.size() >= 3 && Path{command[0]}.filename().native().ends_with("sh") &&
                          command[1].starts_with('-') && command[1].ends_with('c');
   if (is_script && !contains_any(command[2], {"$@", "$*", "$0", "$1"}) &&
-      !(recovery.resume_words.empty() && recovery.retry_words.empty()))
+      !(recovery.resume_words.empty() && recovery.retry_words.empty() && invocation.added.empty()))
     print_remark(fmt::format(R"(added arguments will not reach the job; write it as {} -c '... "$@"' sh)", command[0]));
 }
 
@@ -136,6 +140,104 @@ int decline_to_continue(EarlierRun run) {
   return 128 + SIGTERM;
 }
 
+// Says what a run that is resumed goes on from.
+Note note_on_resuming(const Resume& resume) {
+  return {"resume", resume.checkpoint ? "its newest good checkpoint is " + printable(resume.checkpoint->path)
+                                      : "no good checkpoint of it is known, so the job starts as it would alone"};
+}
+
+// A run's start, up to where the front takes over.
+class RunStart {
+ public:
+  RunStart(const Invocation& invocation, const std::optional<EarlierRun>& resumed, DetachedStart* detached)
+      : invocation_{invocation}, resumed_{resumed}, detached_{detached} {
+    settings_.recovery.is_resumed = resumed.has_value();
+    std::vector<std::string> whole = invocation.arguments;
+    whole.insert(whole.end(), invocation.added.begin(), invocation.added.end());
+    recorded_ = command_without_secrets(whole, settings_.alerts);
+    earlier_ = resumed || !slurm_ ? resumed : run_to_continue(settings_.runs_folder(), name_, recorded_, *slurm_);
+  }
+
+  CommandResult run(const std::vector<std::string>& launched) {
+    // Not even --force lets two write one run folder.
+    const auto own_claim = resumed_ ? claim_run("", std::vector{real_path(resumed_->folder).native()}) : Fd{};
+    if (!own_claim && own_claim.error().number == EADDRINUSE) return fail("it is being resumed already");
+    const auto claim = claim_run(name_, invocation_.arguments);
+    if (!claim && claim.error().number == EADDRINUSE && !settings_.force)
+      return refuse_twin(settings_.runs_folder(), name_, invocation_.arguments);
+    warn_of_lost_arguments(invocation_);
+    if (earlier_ && !resumed_ && stop_is_requested(earlier_->folder)) return decline_to_continue(*earlier_);
+    const Pick pick = settings_.pick.count ? pick_and_explain(settings_, LeaseKind::run) : Pick{};
+    if (pick.shortfall) return static_cast<int>(Status::unknown);
+    if (earlier_) policy_ = read_policy_state(earlier_->folder);
+    auto lineage = wait_for_lineage(lineage_request(settings_, recorded_, earlier_, policy_), earlier_ && !resumed_);
+    if (!lineage) return std::unexpected(lineage.error());
+    const auto folder = earlier_ ? earlier_->folder : folder_for(settings_, name_);
+    if (!folder) return std::unexpected(folder.error());
+    if (folder->empty() && detached_ != nullptr) return fail("a run that is not recorded cannot be detached");
+    if (resumed_) {
+      reopen_run(*resumed_, policy_);
+      lineage->resume.notes.push_back(note_on_resuming(lineage->resume));
+      if (detached_ != nullptr) print_remark(lineage->resume.notes.back().message);
+    }
+    return launch(front_options(launched, *folder, *lineage, pick, claim ? claim->get() : -1));
+  }
+
+ private:
+  FrontOptions front_options(const std::vector<std::string>& launched, const Path& folder, const Lineage& lineage,
+                             const Pick& pick, int claim) const {
+    const Resume& resume = lineage.resume;
+    const bool shares_folder =
+        join_folder(folder, lineage, settings_.runs_folder(), settings_.checkpoints.folder.has_value());
+    const std::vector<std::string>& continues = lineage.record.continues;
+    SettingValues values = invocation_.values;
+    if (pick.gpus.empty()) values.erase("gpus");
+    const RunBrief brief{folder,
+                         name_,
+                         recorded_,
+                         values,
+                         earlier_ ? earlier_->record.started : wall_now(),
+                         resume,
+                         continues.empty() ? "" : continues.back(),
+                         launch_of(invocation_, resumed_),
+                         resumed_.has_value()};
+    FrontOptions front{launched, folder, encode(brief), {claim, pick.lease.get()}, settings_.quiet};
+    front.first = {.arguments = arguments_for(settings_.recovery, policy_, resume.checkpoint),
+                   .checkpoint = resume.checkpoint ? resume.checkpoint->path : "",
+                   .variables = pick.variables};
+    front.first.variables.merge(variables_for(settings_, folder, lineage, slurm_.has_value(), shares_folder));
+    front.has_probe = has_probe(folder);
+    front.first_attempt = earlier_ ? static_cast<int>(earlier_->record.attempts.size()) + 1 : 1;
+    front.recovers = settings_.recovery.auto_restart || settings_.recovery.requeue;
+    front.hands_warnings_to_watcher = slurm_ && settings_.recovery.requeue;
+    front.added_words = invocation_.added;
+    return front;
+  }
+
+  int launch(FrontOptions front) const {
+    if (detached_ != nullptr) {
+      detached_->let_go();
+      front.on_start = [&] { detached_->announce(front.folder); };
+    }
+    const auto status = run_front(front);
+    if (status) return *status;
+    if (detached_ != nullptr) detached_->take_stderr_back();
+    std::error_code ignored;
+    if (!front.folder.empty() && !earlier_) std::filesystem::remove_all(front.folder, ignored);
+    return status_of_failed_start(status.error());
+  }
+
+  const Invocation& invocation_;
+  const std::optional<EarlierRun>& resumed_;
+  DetachedStart* detached_;
+  Settings settings_ = invocation_.settings;
+  std::string name_ = settings_.name.value_or(name_for_command(invocation_.arguments));
+  std::optional<SlurmIdentity> slurm_ = own_slurm_identity();
+  std::vector<std::string> recorded_;
+  std::optional<EarlierRun> earlier_;
+  PolicyState policy_;
+};
+
 }  // namespace
 
 int status_of_failed_start(const Error& error) {
@@ -145,53 +247,11 @@ int status_of_failed_start(const Error& error) {
 
 CommandResult run_command(const Invocation& invocation) { return run_job(invocation, invocation.arguments); }
 
-CommandResult run_job(const Invocation& invocation, const std::vector<std::string>& launched) {
-  const Settings& settings = invocation.settings;
-  const std::vector<std::string>& command = invocation.arguments;
-  const std::string name = settings.name.value_or(name_for_command(command));
-  const auto claim = claim_run(name, command);
-  if (!claim && claim.error().number == EADDRINUSE && !settings.force)
-    return refuse_twin(settings.runs_folder(), name, command);
-  warn_of_lost_arguments(command, settings.recovery);
-  const auto slurm = own_slurm_identity();
-  const std::vector<std::string> recorded = command_without_secrets(command, settings.alerts);
-  const auto earlier = slurm ? run_to_continue(settings.runs_folder(), name, recorded, *slurm) : std::nullopt;
-  if (earlier && stop_is_requested(earlier->folder)) return decline_to_continue(*earlier);
-  const Pick pick = settings.pick.count ? pick_and_explain(settings, LeaseKind::run) : Pick{};
-  if (pick.shortfall) return static_cast<int>(Status::unknown);
-  const PolicyState policy = earlier ? read_policy_state(earlier->folder) : PolicyState{};
-  const auto lineage = wait_for_lineage(lineage_request(settings, recorded, earlier, policy));
-  if (!lineage) return std::unexpected(lineage.error());
-  const Resume& resume = lineage->resume;
-  const auto folder = earlier ? earlier->folder : folder_for(settings, name);
-  if (!folder) return std::unexpected(folder.error());
-
-  const bool shares_folder =
-      join_folder(*folder, *lineage, settings.runs_folder(), settings.checkpoints.folder.has_value());
-  const std::vector<std::string>& continues = lineage->record.continues;
-  SettingValues values = invocation.values;
-  if (pick.gpus.empty()) values.erase("gpus");
-  const RunBrief brief{*folder,
-                       name,
-                       recorded,
-                       values,
-                       earlier ? earlier->record.started : wall_now(),
-                       resume,
-                       continues.empty() ? "" : continues.back()};
-  FrontOptions front{launched, *folder, encode(brief), {claim ? claim->get() : -1, pick.lease.get()}, settings.quiet};
-  front.first = {.arguments = arguments_for(settings.recovery, policy, resume.checkpoint),
-                 .checkpoint = resume.checkpoint ? resume.checkpoint->path : "",
-                 .variables = pick.variables};
-  front.first.variables.merge(variables_for(settings, *folder, *lineage, slurm.has_value(), shares_folder));
-  front.has_probe = has_probe(*folder);
-  front.first_attempt = earlier ? static_cast<int>(earlier->record.attempts.size()) + 1 : 1;
-  front.recovers = settings.recovery.auto_restart || settings.recovery.requeue;
-  front.hands_warnings_to_watcher = slurm && settings.recovery.requeue;
-  const auto status = run_front(front);
-  if (status) return *status;
-  std::error_code ignored;
-  if (!folder->empty() && !earlier) std::filesystem::remove_all(*folder, ignored);
-  return status_of_failed_start(status.error());
+CommandResult run_job(const Invocation& invocation, const std::vector<std::string>& launched,
+                      const std::optional<EarlierRun>& resumed) {
+  if (!invocation.settings.detach) return RunStart{invocation, resumed, nullptr}.run(launched);
+  return detach([&](DetachedStart& detached) { return RunStart{invocation, resumed, &detached}.run(launched); },
+                invocation.settings);
 }
 
 }  // namespace trainsitter

@@ -7,8 +7,40 @@ namespace trainsitter {
 namespace {
 
 std::optional<Path> latest_of(const std::vector<Path>& folders) {
-  const auto started = [](const Path& folder) { return read_run_record(folder).value_or(RunRecord{}).started; };
-  return folders.empty() ? std::nullopt : std::optional{std::ranges::max(folders, {}, started)};
+  std::optional<std::pair<Time, Path>> latest;
+  for (const Path& folder : folders) {
+    const RunRecord record = read_run_record(folder).value_or(RunRecord{});
+    // A run that has been resumed counts from then.
+    Time started = record.started;
+    for (std::size_t at = 1; at < record.attempts.size(); ++at) {
+      if (record.attempts[at - 1].requeued) started = record.attempts[at].started;
+    }
+    if (!latest || started > latest->first) latest = {started, folder};
+  }
+  return latest ? std::optional{latest->second} : std::nullopt;
+}
+
+// Those in subfolders count only if there is none at the top.
+std::vector<Path> runs_named(const std::string& name, const Path& parent) {
+  if (is_run_folder(parent / name)) return {parent / name};
+  for (const auto list : {run_folders_in, run_folders_below}) {
+    std::vector<Path> named = list(parent);
+    std::erase_if(named, [&](const Path& folder) {
+      const std::string whole = folder.filename();
+      return whole != name && whole.substr(0, whole.rfind('_')) != name;
+    });
+    if (!named.empty()) return named;
+  }
+  return {};
+}
+
+std::unexpected<Error> no_run_in(const Path& parent) {
+  return fail("there is no run in {}; name one, or give --dir", parent.native());
+}
+
+// A package may be called as its runs are, as in `python -m train`.
+bool is_own_path(const Path& path) {
+  return is_present(path) && !is_present(path / "__init__.py") && !is_present(path / "__main__.py");
 }
 
 }  // namespace
@@ -18,18 +50,57 @@ std::optional<Path> run_folder_at(const Path& path) {
   return is_run_folder(path) ? path : latest_of(run_folders_in(path));
 }
 
-Result<Path> find_run(const std::string& name, const Settings& settings) {
+Result<Path> find_run(std::span<const std::string> words, const Settings& settings) {
   const Path parent = settings.runs_folder();
-  for (const Path& path : {Path{name}, parent / name}) {
-    if (is_run_folder(path)) return path;
+  if (words.empty()) {
+    const auto latest = latest_of(run_folders_below(parent));
+    return latest ? Result<Path>{*latest} : no_run_in(parent);
   }
-  std::vector<Path> named = run_folders_in(parent);
-  std::erase_if(named, [&](const Path& folder) {
-    const std::string folder_name = folder.filename();
-    return folder_name.substr(0, folder_name.rfind('_')) != name;
-  });
-  if (const auto latest = latest_of(named)) return *latest;
-  return fail("{} is not a run folder, nor the name of a run in {}", name, parent.native());
+  if (is_run_folder(words[0])) return words[0];
+  if (const auto latest = latest_of(runs_named(words[0], parent))) return *latest;
+  if (const auto latest = run_folder_at(words[0])) return *latest;
+  return fail("{} is not a run folder, nor the name of a run in {}", words[0], parent.native());
+}
+
+Result<std::vector<Path>> find_runs(std::span<const std::string> words, const Settings& settings) {
+  std::vector<Path> folders;
+  for (std::size_t at = 0; at < std::max<std::size_t>(1, words.size()); ++at) {
+    const bool may_hold_runs = !words.empty() && is_folder(words[at]) && !is_run_folder(words[at]);
+    const std::vector<Path> held = may_hold_runs ? run_folders_below(words[at]) : std::vector<Path>{};
+    folders.insert(folders.end(), held.begin(), held.end());
+    if (!held.empty()) continue;
+    const auto folder = find_run(words.subspan(at), settings);
+    if (!folder) return std::unexpected(folder.error());
+    folders.push_back(*folder);
+  }
+  return folders;
+}
+
+Result<std::vector<std::string>> paths_for(std::span<const std::string> words, const Settings& settings) {
+  if (words.empty()) {
+    const auto latest = find_run(words, settings);
+    if (!latest) return std::unexpected(latest.error());
+    return std::vector{latest->native()};
+  }
+  std::vector<std::string> paths{words.begin(), words.end()};
+  for (std::string& path : paths) {
+    if (path != "-" && !is_own_path(path)) path = latest_of(runs_named(path, settings.runs_folder())).value_or(path);
+  }
+  return paths;
+}
+
+Result<std::vector<Path>> paths_to_compare(std::span<const std::string> words, const Settings& settings) {
+  const Path parent = settings.runs_folder();
+  std::vector<Path> paths = words.empty() ? run_folders_below(parent) : std::vector<Path>{};
+  for (const std::string& word : words) {
+    const bool may_hold_runs = is_folder(word) && !is_run_folder(word);
+    std::vector<Path> runs = may_hold_runs ? run_folders_below(word) : std::vector<Path>{};
+    if (runs.empty() && !is_own_path(word)) runs = runs_named(word, parent);
+    if (runs.empty()) runs = {word};
+    paths.insert(paths.end(), runs.begin(), runs.end());
+  }
+  if (paths.empty()) return no_run_in(parent);
+  return paths;
 }
 
 Result<Settings> settings_for_run(const Path& folder, const SettingValues& values) {

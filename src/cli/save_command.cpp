@@ -11,7 +11,7 @@
 namespace trainsitter {
 
 CommandResult save_command(const Invocation& invocation) {
-  const auto folder = find_run(invocation.arguments.at(0), invocation.settings);
+  const auto folder = find_run(invocation.arguments, invocation.settings);
   if (!folder) return std::unexpected(folder.error());
   const auto is_running = [&] { return state_of_run(*folder).value_or(RunState::lost) == RunState::running; };
   if (!is_running()) return fail("{} is not running", folder->native());

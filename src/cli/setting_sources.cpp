@@ -75,7 +75,8 @@ Result<> add_variables(GatheredValues& gathered) {
     if (!variable.starts_with(variable_prefix) || value.empty()) continue;
     const std::string name = option_name_of(variable.substr(variable_prefix.size()));
     // What we tell a job, which may call us in turn.
-    if (is_one_of(name, {"config", "run-dir", "node-dir", "checkpoint", "picked"})) continue;
+    if (is_one_of(name, {"config", "run-dir", "node-dir", "checkpoint", "picked", "attempt", "added-words", "tracer"}))
+      continue;
     // Only a warning, since one environment serves many versions.
     const auto option = lasting_option(name);
     if (!option) {

@@ -6,6 +6,7 @@
 
 #include "control/gpus/picker.hpp"
 #include "gpu/bandwidth.hpp"
+#include "model/waiting.hpp"
 #include "notify/alerts/destination.hpp"
 #include "notify/metrics/metrics_server.hpp"
 #include "observe/checkpoint_verifier.hpp"
@@ -25,6 +26,13 @@ struct EnumNames<ExportFormat> {
   static constexpr std::string_view names[] = {"csv", "jsonl", "tensorboard", "prometheus"};
 };
 
+enum class RunOrder : std::uint8_t { name, started, duration, goal };
+
+template <>
+struct EnumNames<RunOrder> {
+  static constexpr std::string_view names[] = {"name", "started", "duration", "goal"};
+};
+
 // Everything that a flag, a variable or the settings file can set.
 struct Settings {
   AnalysisOptions analysis;
@@ -36,6 +44,14 @@ struct Settings {
   std::optional<std::string> name;
   std::optional<Path> metrics;
   bool force = false;
+  bool detach = false;
+
+  bool follow = false;
+  std::optional<std::size_t> lines;
+  WaitEvent until = WaitEvent::end;
+  std::optional<Seconds> timeout;
+  RunOrder order = RunOrder::name;
+  std::string filter;  // Words that must all fit.
 
   std::optional<pid_t> pid;
   Seconds interval{60};
@@ -73,6 +89,9 @@ struct Invocation {
   std::vector<std::string> arguments;
   SettingValues values;  // From all three places, as text.
   Settings settings;
+  std::vector<std::string> added;  // The words after `resume --`.
+  SettingValues flags;
+  std::optional<Path> config;
 };
 
 }  // namespace trainsitter

@@ -9,7 +9,7 @@
 namespace trainsitter {
 
 CommandResult stop_command(const Invocation& invocation) {
-  const auto folder = find_run(invocation.arguments.at(0), invocation.settings);
+  const auto folder = find_run(invocation.arguments, invocation.settings);
   if (!folder) return std::unexpected(folder.error());
   const auto before = state_of_run(*folder);
   if (!before) return std::unexpected(before.error());

@@ -88,6 +88,13 @@ Key key_for(int code) {
       return Key::help;
     case 'l':
       return Key::log_scale;
+    case 'n':
+    case ' ':
+    case KEY_NPAGE:
+      return Key::next_page;
+    case 'p':
+    case KEY_PPAGE:
+      return Key::previous_page;
     case 'b':
     case escape:
     case KEY_LEFT:

@@ -8,7 +8,20 @@
 
 namespace trainsitter {
 
-enum class Key : std::uint8_t { none, quit, help, log_scale, back, up, down, open, resized, other };
+enum class Key : std::uint8_t {
+  none,
+  quit,
+  help,
+  log_scale,
+  next_page,
+  previous_page,
+  back,
+  up,
+  down,
+  open,
+  resized,
+  other
+};
 
 // The whole terminal, until it is given back as it was.
 class Terminal {

@@ -2,6 +2,7 @@
 #include "cli/progress_meter.hpp"
 #include "cli/run_lookup.hpp"
 #include "cli/terminal.hpp"
+#include "query/compared_runs.hpp"
 #include "store/run_folder.hpp"
 
 namespace trainsitter {
@@ -27,19 +28,39 @@ Key show_until(Terminal& terminal, const std::function<void()>& update, const st
   }
 }
 
-Key show_run(Terminal& terminal, Viewer& viewer, bool can_go_back) {
-  RunView run;
-  bool wants_log_scale = false;
-  const auto update = [&] {
-    std::ignore = viewer.read([](std::size_t) { return true; });
-    run = viewer.view();
+using Viewers = std::vector<std::unique_ptr<Viewer>>;
+
+Key show_runs(Terminal& terminal, const Viewers& viewers, bool can_go_back) {
+  std::vector<RunView> runs;
+  RunTable table;
+  ViewChoice choice{.can_go_back = can_go_back};
+  const auto look = [&] {
+    runs.clear();
+    for (const auto& viewer : viewers) runs.push_back(viewer->view(choice.page > 0 || viewers.size() > 1));
+    table = compare_views(runs);
   };
-  return show_until(
-      terminal, update, [&](Screen& screen) { draw_run(screen, run, wants_log_scale, can_go_back); },
-      [&](Key key) {
-        wants_log_scale = wants_log_scale != (key == Key::log_scale);
-        return can_go_back && key == Key::back;
-      });
+  const auto update = [&] {
+    for (const auto& viewer : viewers) std::ignore = viewer->read([](std::size_t) { return true; });
+    look();
+  };
+  const auto draw = [&](Screen& screen) {
+    // A run alone has its overview before its series.
+    const std::size_t overviews = runs.size() == 1 ? 1 : 0;
+    if (choice.page < overviews) {
+      RunView alone = runs[0];
+      alone.drawn.clear();
+      return draw_run(screen, alone, choice);
+    }
+    ViewChoice of_series = choice;
+    of_series.page -= overviews;
+    choice.page = std::min(choice.page, draw_series(screen, runs, table, of_series) + overviews - 1);
+  };
+  return show_until(terminal, update, draw, [&](Key key) {
+    choice.wants_log_scale = choice.wants_log_scale != (key == Key::log_scale);
+    if (key == Key::previous_page && choice.page > 0) --choice.page;
+    if (key == Key::next_page && ++choice.page == 1) look();
+    return can_go_back && key == Key::back;
+  });
 }
 
 CommandResult choose_among_runs(const Path& parent, const Invocation& invocation) {
@@ -61,9 +82,11 @@ CommandResult choose_among_runs(const Path& parent, const Invocation& invocation
   };
   while (show_until(
              **terminal, update, [&](Screen& screen) { draw_run_list(screen, lines, chosen); }, opens) != Key::quit) {
-    const auto viewer = open_viewer(lines[chosen].run.folder, invocation, true, [](std::size_t) { return true; });
+    auto viewer = open_viewer(lines[chosen].run.folder, invocation, true, [](std::size_t) { return true; });
     if (!viewer) return std::unexpected(viewer.error());
-    if (show_run(**terminal, **viewer, true) == Key::quit) break;
+    Viewers viewers;
+    viewers.push_back(std::move(*viewer));
+    if (show_runs(**terminal, viewers, true) == Key::quit) break;
   }
   return 0;
 }
@@ -72,14 +95,20 @@ CommandResult choose_among_runs(const Path& parent, const Invocation& invocation
 
 CommandResult top_command(const Invocation& invocation) {
   const Path path = invocation.arguments.empty() ? invocation.settings.runs_folder() : Path{invocation.arguments[0]};
-  if (invocation.arguments.empty() || (!is_run_folder(path) && run_folders_in(path).size() > 1))
+  const std::vector<std::string>& paths = invocation.arguments;
+  if (paths.empty() || (paths.size() == 1 && !is_run_folder(path) && run_folders_in(path).size() > 1))
     return choose_among_runs(path, invocation);
-  if (path == "-") return fail("top takes its keys from stdin, so it cannot read a log from there");
-  const auto viewer = open_viewer(path, invocation, true, ProgressMeter{"reading", 0}.observer());
-  if (!viewer) return std::unexpected(viewer.error());
+  if (contains(paths, "-")) return fail("top takes its keys from stdin, so it cannot read a log from there");
+  if (constexpr std::size_t most = 8; paths.size() > most) return fail("top can overlay at most {} runs", most);
+  Viewers viewers;
+  for (const std::string& one : paths) {
+    auto viewer = open_viewer(one, invocation, true, ProgressMeter{"reading", 0}.observer());
+    if (!viewer) return std::unexpected(viewer.error());
+    viewers.push_back(std::move(*viewer));
+  }
   const auto terminal = Terminal::open();
   if (!terminal) return std::unexpected(terminal.error());
-  show_run(**terminal, **viewer, false);
+  show_runs(**terminal, viewers, false);
   return 0;
 }
 

@@ -12,9 +12,11 @@ namespace trainsitter {
 CommandResult watcher_command() {
   const auto brief = read_brief();
   if (!brief) return std::unexpected(brief.error());
-  const auto [folder, name, command, values, started, resume, continued] = decode_run_brief(brief->settings);
-  const auto settings = settings_from(values);
+  const auto [folder, name, command, values, started, resume, continued, launch, is_resumed] =
+      decode_run_brief(brief->settings);
+  auto settings = settings_from(values);
   if (!settings) return std::unexpected(settings.error());
+  settings->recovery.is_resumed = is_resumed;
 
   const Style style = Style::for_descriptor(STDERR_FILENO);
   std::error_code ignored;
@@ -30,7 +32,8 @@ CommandResult watcher_command() {
                  .reads_metrics = settings->metrics.has_value(),
                  .watches_checkpoints = true,
                  .started = started,
-                 .slurm = own_slurm_identity()},
+                 .slurm = own_slurm_identity(),
+                 .launch = launch},
       .supervisor = {.observer = {.sources = {settings->analysis, settings->metrics, true, settings->profile,
                                               settings->profile_schedule},
                                   .folder = folder,

@@ -46,8 +46,8 @@ CommandResult compare(const Invocation& invocation, const Style& style) {
 }  // namespace
 
 CommandResult why_command(const Invocation& invocation) {
-  const auto& [paths, values, settings] = invocation;
-  if (paths.empty() && !settings.pid) return fail("name a run or a log, or a process with --pid");
+  const std::vector<std::string>& paths = invocation.arguments;
+  const Settings& settings = invocation.settings;
   if (paths.size() == 2 && settings.pid) return fail("--pid goes with one log at most");
   const Style style = Style::for_descriptor(STDOUT_FILENO);
   if (paths.size() == 2) return compare(invocation, style);

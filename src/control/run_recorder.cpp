@@ -14,6 +14,14 @@ std::optional<FindingKind> worst_open(std::span<const Finding> findings) {
   return worst != nullptr ? std::optional{worst->kind} : std::nullopt;
 }
 
+bool is_requeued(const RunRecord& stored, const RunRecord& fresh) {
+  return fresh.slurm && fresh.slurm->restart_count > (stored.slurm ? stored.slurm->restart_count : 0);
+}
+
+auto newest_good_of(const CheckpointReport* newest) {
+  return newest != nullptr ? std::pair{newest->path, newest->written} : std::pair{std::string{}, Time{}};
+}
+
 }  // namespace
 
 RunRecorder::RunRecorder(Path folder, RunRecord record, const JobStart& start)
@@ -21,6 +29,7 @@ RunRecorder::RunRecorder(Path folder, RunRecord record, const JobStart& start)
   const RunRecord fresh = record_;
   if ((start.earlier_watchers > 0 || start.attempt > 1) && !folder_.empty())
     record_ = read_run_record(folder_).value_or(record_);
+  setup_.emplace(folder_, !record_.setup.git || start.earlier_watchers == 0, record_.trials);
   record_.state = RunState::running;
   record_.ended.reset();
   record_.host = host_name();
@@ -31,9 +40,10 @@ RunRecorder::RunRecorder(Path folder, RunRecord record, const JobStart& start)
     // Without a folder, all that is known of earlier attempts is their number.
     record_.attempts.resize(static_cast<std::size_t>(start.attempt),
                             {.started = record_.started, .pid = start.job.pid});
+    record_.setup.hyperparameters = hyperparameters_in(record_.command);
     note("start", shell_command(record_.command));
-  } else if (fresh.slurm && (!record_.slurm || record_.slurm->restart_count != fresh.slurm->restart_count)) {
-    take_up_after_requeue(fresh, start);
+  } else if (start.earlier_watchers == 0 || is_requeued(record_, fresh)) {
+    take_up(fresh, start);
   } else {
     note("watcher_restarted", "the watcher died and was started again");
     begin_attempt(start.attempt, start.job.pid, steady_now());
@@ -41,20 +51,22 @@ RunRecorder::RunRecorder(Path folder, RunRecord record, const JobStart& start)
   write(steady_now());
 }
 
-void RunRecorder::take_up_after_requeue(const RunRecord& fresh, const JobStart& start) {
+void RunRecorder::take_up(const RunRecord& fresh, const JobStart& start) {
+  const bool by_slurm = is_requeued(record_, fresh);
   Attempt& last = record_.attempts.back();
   last.requeued = true;
   if (!last.ended) {
     last.ended = record_.updated;
-    last.failure = failure_of(Cause::preempted);
-    last.failure->evidence = "its allocation ended without warning";
+    last.failure = failure_of(by_slurm ? Cause::preempted : Cause::unknown);
+    last.failure->evidence = by_slurm ? "its allocation ended without warning" : "its supervisor was lost";
   }
   record_.command = fresh.command;
   record_.settings = fresh.settings;
   record_.slurm = fresh.slurm;
+  record_.launch = fresh.launch;
   record_.exit_status.reset();
   record_.failure.reset();
-  note("continue", "going on in a new allocation, on " + record_.host);
+  note("continue", (by_slurm ? "going on in a new allocation, on " : "resumed on ") + record_.host);
   begin_attempt(start.attempt, start.job.pid, steady_now());
 }
 
@@ -86,16 +98,22 @@ void RunRecorder::update(const RunSnapshot& run, std::span<const Finding> findin
       observer.nodes(now), record_.nodes,
       [](const Node& one, const Node& other) { return one.state == other.state && one.ranks == other.ranks; });
   const auto open_before = std::exchange(record_.open_finding, worst_open(findings));
-  if (now - written_ < Seconds{is_new ? 2.5 : 30} && essentials(progress) == essentials(record_.progress) &&
-      same_gpus && same_nodes && open_before == record_.open_finding)
+  // `wait` learns of it here.
+  const bool same_checkpoint = newest_good_of(run.newest_good()) ==
+                               newest_good_of(record_.checkpoints ? record_.checkpoints->newest_good() : nullptr);
+  if (now - written_ < Seconds{is_new ? 2.5 : 30} && same_checkpoint &&
+      essentials(progress) == essentials(record_.progress) && same_gpus && same_nodes &&
+      open_before == record_.open_finding)
     return;
   record_.progress = progress;
   take_measurements(observer);
+  setup_->tell_tensorboard(record_, writer_, now);
   write(now);
 }
 
 void RunRecorder::take_measurements(const RunObserver& observer) {
   observer.measure(record_);
+  setup_->fill(record_);
   for (Node& node : record_.nodes) node.gpus.clear();
   if (record_.checkpoints) {
     constexpr std::ptrdiff_t most_kept = 12;
@@ -150,6 +168,7 @@ void RunRecorder::close(RunState state, std::optional<int> exit_status, const Ve
   record_.failure = verdict.failure;
   record_.state = state;
   record_.progress = verdict.progress;
+  setup_->close(record_, writer_, now);
   note("end", std::string{name_of(state)});
   write(now);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/run/messages.hpp"
+#include "control/setup_recorder.hpp"
 #include "observe/run_observer.hpp"
 
 namespace trainsitter {
@@ -32,13 +33,14 @@ class RunRecorder {
              Time now);
 
  private:
-  void take_up_after_requeue(const RunRecord& fresh, const JobStart& start);
+  void take_up(const RunRecord& fresh, const JobStart& start);
   void take_measurements(const RunObserver& observer);
   void write(Time now);
 
   Path folder_;
   RunRecord record_;
   RunWriter writer_;
+  std::optional<SetupRecorder> setup_;
   Time written_;
 };
 

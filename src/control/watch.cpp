@@ -29,7 +29,8 @@ RunRecord record_for(const WatchOptions& options, const std::optional<ProcessId>
           .settings = options.judging_settings,
           .reads_metrics = true,
           .watches_checkpoints = options.supervisor.observer.checkpoints.folder.has_value(),
-          .started = wall_now()};
+          .started = wall_now(),
+          .launch = {.was_attached = true}};
 }
 
 // A job that someone else started, as far as its log and its process show it.

@@ -16,7 +16,7 @@ MachineCheck check_driver(const MachineFacts& facts) {
     return {"driver", critical, *survey.trouble, "A reboot or the machine's administrator is needed."};
   if (survey.gpus.empty() && facts.has_gpu_hardware) {
     return {"driver", warning, "there is an NVIDIA device, and no driver that shows it",
-            "Install the driver; in a container, start it with --gpus; under Slurm, ask for GPUs."};
+            "Install the driver; in a container, start it with Docker's --gpus; under Slurm, ask for GPUs."};
   }
   if (survey.gpus.empty()) return {"driver", off, "no NVIDIA or AMD GPU was found, so the checks on GPUs are off"};
   std::string text = survey.vendor == GpuVendor::amd ? "amdgpu" : "NVIDIA";

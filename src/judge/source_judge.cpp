@@ -17,6 +17,7 @@ void SourceJudge::on_loss_chosen(const LossChoice& choice) {
     book_.forget_if([](const Finding& f) { return follows_from_series(f) || f.kind == FindingKind::slowdown; });
     totals_ = {};
     best_loss_ = {};
+    trials_.forget_readings();
     last_.reset();
     has_stepped_ = false;
     first_live_.reset();
@@ -78,10 +79,20 @@ void SourceJudge::judge_another_row(const Reading& reading) {
   last_->grad_norm = reading.grad_norm;
 }
 
+bool SourceJudge::begin_trial(const Reading& reading) {
+  if (!trials_.begins_at(reading, {has_resumed_, loop_end() != LoopEnd::none, now_.has_value(), stated_.has_value()}))
+    return false;
+  trials_.begin_next(progress());
+  if (observer_ != nullptr) observer_->on_next_trial();
+  return true;
+}
+
 void SourceJudge::judge(const Reading& reading) {
   const bool may_be_row = reading.is_another_row || (recalled_ && totals_.loss_choice.has_rows);
   if (may_be_row && reading.loss && last_ && last_->position.index == reading.position.index)
     return judge_another_row(reading);
+  const bool begins_trial = trials_.may_begin_at(reading) && begin_trial(reading);
+  trials_.take(reading);
   is_step_broken_ = has_broken_loss(reading);
   const std::optional<Seconds> interval = pace_->add(reading);
   if (now_) {
@@ -104,7 +115,7 @@ void SourceJudge::judge(const Reading& reading) {
   const std::int64_t index = reading.position.index;
   if (!last_) counts_from_zero_ = index == 0 && reading.position.is_step;
   if (last_ && index > last_->position.index) stride_ = index - last_->position.index;
-  totals_.rewinds += reading.rewound ? 1 : 0;
+  totals_.rewinds += reading.rewound && !begins_trial ? 1 : 0;
   if (reading.loss) {
     totals_.loss = reading.loss;
     if (totals_.loss_points++ == 0) totals_.first_loss = reading.loss;
@@ -124,6 +135,8 @@ void SourceJudge::on_text(std::string_view line, std::optional<int> rank) {
   if (match.finding != nullptr) text_findings_.take_line(*match.finding, line);
   if (match.signature != nullptr && evidence_.loop_end() != LoopEnd::none) text_findings_.note_finish();
   if (now_) folds_.read(line, *now_);
+  trials_.read(line);
+  if (match.signature != nullptr && loop_end() == LoopEnd::none) trials_.note_failure();
   if (pauses_) pauses_->take_text(line);
   if (const std::string_view pause = now_ ? pause_named_in(line) : ""; !pause.empty())
     std::tie(pause_, pause_named_) = std::pair{pause, *now_};
@@ -180,6 +193,7 @@ void SourceJudge::on_last_step(std::int64_t step) {
 
 void SourceJudge::on_metric(const Metric& metric, double value) {
   goals_.take(metric, value, position());
+  trials_.take(metric, value);
   if (last_) numbers_->judge_metric(metric, value, last_->position);
   if (observer_ != nullptr) observer_->on_metric(metric, value);
 }

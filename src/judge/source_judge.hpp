@@ -11,6 +11,7 @@
 #include "judge/numbers/number_detectors.hpp"
 #include "judge/pace.hpp"
 #include "judge/text_findings.hpp"
+#include "judge/trial_tracker.hpp"
 #include "judge/why/pauses.hpp"
 #include "model/run_snapshot.hpp"
 
@@ -47,7 +48,11 @@ class SourceJudge final : public ReadingSink {
   void set_observer(ReadingSink& observer) { observer_ = &observer; }
 
   // For a stored run: what its series do not say of themselves.
-  void recall(const Progress& recorded) { recalled_ = recorded; }
+  void recall(const Progress& recorded, std::span<const Trial> trials) {
+    recalled_ = recorded;
+    trials_.recall(trials);
+  }
+  std::vector<Trial> trials() const { return trials_.trials(progress()); }
 
   // From here on the job is live, and last made progress at `last_progress`.
   void go_live(Time last_progress);
@@ -104,6 +109,7 @@ class SourceJudge final : public ReadingSink {
 
   Position with_stated_total(Position position) const;
   void judge(const Reading& reading);
+  bool begin_trial(const Reading& reading);
   void judge_another_row(const Reading& reading);
   void note_progress();
   std::int64_t steps_taken() const;
@@ -130,6 +136,7 @@ class SourceJudge final : public ReadingSink {
   BestLevel best_loss_;
   GoalTracker goals_;
   FoldHeadings folds_;
+  TrialTracker trials_;
   std::optional<Reading> last_;
   double best_validation_loss_ = 0;
   bool has_stepped_ = false;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/little_endian.hpp"
+#include "base/text.hpp"
 #include "logs/event_format.hpp"
 #include "logs/event_wire.hpp"
 
@@ -23,6 +24,12 @@ void append_key(std::string& out, unsigned number, Wire wire) { out += key_of(nu
 void append_length(std::string& out, unsigned number, std::size_t length) {
   append_key(out, number, Wire::bytes);
   append_varint(out, length);
+}
+
+std::string field_of(unsigned number, std::string_view content) {
+  std::string bytes;
+  append_length(bytes, number, content.size());
+  return bytes += content;
 }
 
 template <typename AppendContent>
@@ -47,22 +54,38 @@ float narrowed(double value) {
 
 }  // namespace
 
-void append_version_record(std::string& file, double wall_time) {
-  append_record(file, wall_time, [&] {
-    constexpr std::string_view version = "brain.Event:2";
-    append_length(file, event_file_version, version.size());
-    file += version;
-  });
+void append_version_record(std::string& file, double wall_time, int version) {
+  append_record(file, wall_time,
+                [&] { file += field_of(event_file_version, "brain.Event:" + std::to_string(version)); });
 }
 
-void append_restart_record(std::string& file, double wall_time, std::int64_t step) {
-  append_record(file, wall_time, [&] {
-    append_key(file, event_step, Wire::varint);
-    append_varint(file, static_cast<std::uint64_t>(step));
-    append_length(file, event_session_log, 2);
-    append_key(file, session_status, Wire::varint);
-    append_varint(file, status_start);
-  });
+// The Python loader would heed a restart's own record by dropping the steps of every series, and the machine's count
+// seconds. Only in a file of version 1 does it drop by series, when a step is lower than the one before.
+void append_replacing_record(std::string& file, double wall_time, std::int64_t step,
+                             std::span<const EventScalar> scalars) {
+  append_version_record(file, wall_time, 1);
+  append_scalar_record(file, wall_time, step + 1, {});
+  append_scalar_record(file, wall_time, step, scalars);
+  append_version_record(file, wall_time);
+}
+
+// The field numbers are those of TensorBoard's plugin_data.proto and summary.proto, and of protobuf's Value.
+void append_hyperparameter_record(std::string& file, double wall_time, const Hyperparameters& all) {
+  const auto number_of = [](unsigned field, double value) {
+    std::string bytes;
+    append_key(bytes, field, Wire::fixed64);
+    append_little(bytes, value);
+    return bytes;
+  };
+  std::string start = number_of(5, wall_time);
+  for (const auto& [name, text] : all) {
+    const double number = parse_real(text).value_or(NAN);
+    start +=
+        field_of(1, field_of(1, name) + field_of(2, std::isfinite(number) ? number_of(2, number) : field_of(3, text)));
+  }
+  const std::string metadata = field_of(1, field_of(1, "hparams") + field_of(2, field_of(3, start)));
+  const std::string value = field_of(value_tag, "_hparams_/session_start_info") + field_of(9, metadata);
+  append_record(file, wall_time, [&] { file += field_of(event_summary, field_of(summary_value, value)); });
 }
 
 void append_scalar_record(std::string& file, double wall_time, std::int64_t step,

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/setup.hpp"
+
 // TensorBoard's event files: checksummed records, each a protocol buffer. Only scalars are of use here, and decoding
 // them in place is several times faster than libprotobuf.
 namespace trainsitter {
@@ -31,9 +33,12 @@ bool event_checksum_matches(std::string_view payload, std::string_view footer);
 // The tags point into `payload`. Returns false if it is malformed.
 bool decode_event(std::string_view payload, Event& event);
 
-void append_version_record(std::string& file, double wall_time);
-// Makes TensorBoard drop the points from `step` on, which a restarted job is about to write again.
-void append_restart_record(std::string& file, double wall_time, std::int64_t step);
+void append_version_record(std::string& file, double wall_time, int version = 2);
 void append_scalar_record(std::string& file, double wall_time, std::int64_t step, std::span<const EventScalar> scalars);
+// The same, and TensorBoard drops what these series, and no others, have from `step` on.
+void append_replacing_record(std::string& file, double wall_time, std::int64_t step,
+                             std::span<const EventScalar> scalars);
+// For TensorBoard's HParams tab.
+void append_hyperparameter_record(std::string& file, double wall_time, const Hyperparameters& all);
 
 }  // namespace trainsitter

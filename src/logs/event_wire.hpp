@@ -16,9 +16,7 @@ constexpr char key_of(unsigned number, Wire wire) {
 }
 
 // Field numbers.
-inline constexpr unsigned event_wall_time = 1, event_step = 2, event_file_version = 3, event_summary = 5,
-                          event_session_log = 7;
-inline constexpr unsigned session_status = 1, status_start = 1;
+inline constexpr unsigned event_wall_time = 1, event_step = 2, event_file_version = 3, event_summary = 5;
 inline constexpr unsigned summary_value = 1;
 inline constexpr unsigned value_tag = 1, value_simple = 2, value_tensor = 8;
 inline constexpr unsigned tensor_type = 1, tensor_content = 4, tensor_floats = 5, tensor_doubles = 6, tensor_ints = 7,

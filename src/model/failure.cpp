@@ -6,6 +6,11 @@
 
 namespace trainsitter {
 
+std::string_view cause_label(const Failure& failure) {
+  return failure.cause == Cause::preempted && failure.message.contains("SIGHUP") ? "closed terminal"
+                                                                                 : name_of(failure.cause);
+}
+
 std::string origin_of(const Failure& failure) {
   if (constexpr std::size_t most_listed = 8; failure.ranks.size() > 1) {
     return failure.ranks.size() > most_listed ? fmt::format("{} ranks", failure.ranks.size())

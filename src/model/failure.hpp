@@ -85,6 +85,9 @@ struct JobExit {
   bool ran_elsewhere = false;      // Behind a launcher, which as a rule says so if memory ran out.
 };
 
+// Its cause, as people are told it. A closed terminal is among the causes `preempted` for programs.
+std::string_view cause_label(const Failure& failure);
+
 // "rank 3 on n2", "rank 3", "n2" or nothing.
 std::string origin_of(const Failure& failure);
 

@@ -46,6 +46,35 @@ Json json_of(const Goal& goal) {
           {"best_epoch", json_of(at.epoch)}};
 }
 
+Json json_of(const GitState& git) { return {{"commit", git.commit}, {"branch", git.branch}, {"dirty", git.is_dirty}}; }
+
+Json json_of(const Hyperparameters& all) {
+  Json object = Json::object();
+  for (const auto& [name, value] : all) object[name] = value;
+  return object;
+}
+
+Json setup_json(const RunSetup& setup) {
+  return {
+      {"git", json_of(setup.git)}, {"versions", setup.versions}, {"hyperparameters", json_of(setup.hyperparameters)}};
+}
+
+Hyperparameters hyperparameters_from(const Json& json) {
+  Hyperparameters all;
+  if (!json.is_object()) return all;
+  for (const auto& [name, value] : json.items())
+    all.push_back({printable(name), printable(json_as<std::string>(value).value_or(""))});
+  return all;
+}
+
+RunSetup setup_from(const Json& json) {
+  RunSetup setup{.hyperparameters = hyperparameters_from(member(json, "hyperparameters"))};
+  for (const auto& [name, version] : hyperparameters_from(member(json, "versions"))) setup.versions[name] = version;
+  if (const Json& git = member(json, "git"); git.is_object())
+    setup.git = {text_member(git, "commit"), text_member(git, "branch"), member_as<bool>(git, "dirty").value_or(false)};
+  return setup;
+}
+
 std::optional<Goal> goal_from(const Json& json) {
   const auto last = member_as<double>(json, "last");
   if (!last) return std::nullopt;

@@ -21,6 +21,8 @@ Json json_of(const Failure& failure);
 Json json_of(const Goal& goal);
 Json json_of(const Progress& progress);
 Json json_of(const CheckpointReport& checkpoint);
+Json json_of(const GitState& git);
+Json json_of(const Hyperparameters& all);
 
 template <typename T>
 Json json_of(const std::vector<T>& values) {
@@ -75,6 +77,11 @@ std::string text_member(const Json& object, std::string_view key);
 std::vector<std::string> strings_in(const Json& array);
 std::map<std::string, std::string> string_members_of(const Json& object);
 std::map<std::string, std::int64_t> counts_in(const Json& object);
+
+// The fields `git`, `versions` and `hyperparameters`.
+Json setup_json(const RunSetup& setup);
+RunSetup setup_from(const Json& json);
+Hyperparameters hyperparameters_from(const Json& json);
 
 std::optional<Goal> goal_from(const Json& json);
 std::optional<Finding> finding_from(const Json& json);

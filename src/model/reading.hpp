@@ -68,6 +68,8 @@ class ReadingSink {
   virtual ~ReadingSink() = default;
 
   virtual void on_loss_chosen(const LossChoice& /*choice*/) {}
+  // The reading that follows is the first of another trial.
+  virtual void on_next_trial() {}
   virtual void on_reading(const Reading& /*reading*/) {}
   // A counter advanced without a reading: a bar between two logged steps, or an evaluation.
   virtual void on_work(Work /*work*/) {}

@@ -17,6 +17,13 @@ struct TrainingCurves {
   std::map<std::string, Curve> others;
 };
 
+// The curves of a run, or of one of its trials, among others.
+struct DrawnRun {
+  std::optional<std::size_t> trial;
+  std::string label;
+  std::size_t colour = 0;
+};
+
 // All that is shown of one run or log, with the findings of `check` and `why`.
 struct RunView {
   std::string name;
@@ -24,6 +31,8 @@ struct RunView {
   Observations observations;
   Diagnosis diagnosis;
   TrainingCurves curves;
+  std::vector<TrainingCurves> earlier_trials;
+  std::vector<DrawnRun> drawn;           // None if it is shown alone.
   std::map<std::string, Curve> machine;  // By the series' names under system/.
   std::vector<Attempt> attempts;
   std::optional<Time> began;
@@ -43,6 +52,8 @@ struct RunLine {
   Time started;
   std::optional<FindingKind> open_finding;
   std::optional<std::string> trouble;  // Why its record cannot be read.
+  std::string name;                    // Its path within the folder that is listed.
+  Hyperparameters hyperparameters;
 };
 
 }  // namespace trainsitter

@@ -12,6 +12,7 @@
 #include "model/reading.hpp"
 #include "model/resources.hpp"
 #include "model/series.hpp"
+#include "model/setup.hpp"
 #include "model/time_account.hpp"
 
 namespace trainsitter {
@@ -55,6 +56,14 @@ struct Progress {
   bool was_silent_until_the_end() const { return loss_points == 1 && finished && position && position->index > 1; }
 };
 
+// One of several trainings that follow each other in one command.
+struct Trial {
+  Progress progress;
+  std::optional<Time> began;  // These two are of its first and last reading.
+  std::optional<Time> ended;
+  Hyperparameters hyperparameters;
+};
+
 enum class RunState : std::uint8_t { running, finished, failed, stopped, lost, requeued };
 
 template <>
@@ -89,6 +98,8 @@ struct Verdict {
   std::optional<Finding> bottleneck;       // If one is clear, at the end of a run.
   std::vector<Node> nodes;
   std::optional<Time> last_step_time;
+  RunSetup setup;
+  std::vector<Trial> trials;  // None unless there are several.
 
   Status status() const;
 };

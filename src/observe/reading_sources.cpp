@@ -62,7 +62,7 @@ void ReadingSources::record_series_of(SourceAnalysis& source) {
     if (merger_.has_waiting(source)) merger_.write_until(*writer_, Time::max());
     if (marks_rewind_ && !scalars_.empty() && scalars_[0].tag == source.judge().loss_series()) {
       marks_rewind_ = false;
-      writer_->write_rewind(steady_now(), index);
+      writer_->note_restart();
     }
     writer_->write_scalars(when, index, scalars_);
   });

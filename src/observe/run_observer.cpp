@@ -295,6 +295,7 @@ void RunObserver::measure(RunRecord& record) const {
   if (!record.nodes.empty()) record.gpus.clear();
   if (!gpus_.gpus().empty()) record.gpus = gpus_.gpus();
   record.parameters = sources_.parameters();
+  record.trials = sources_.judge().trials();
   record.checkpoints = next_.checkpoints ? std::optional{next_.checkpoints->survey} : std::nullopt;
   record.timing = load_.timing(sources_.judge());
   record.surroundings = surroundings();

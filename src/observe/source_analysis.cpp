@@ -22,9 +22,8 @@ Time end_of_log(Time modified, const LogEnd& end) {
   return gap < slack || is_a_zone ? modified : stamp;
 }
 
-void round_as_written(Verdict& verdict) {
+void round_as_written(Progress& progress) {
   const auto round = [](double& value) { value = as_written(value); };
-  Progress& progress = verdict.progress;
   for (std::optional<double>* value :
        {&progress.loss, &progress.first_loss, &progress.best_loss, &progress.grad_norm}) {
     if (*value) round(**value);
@@ -35,9 +34,14 @@ void round_as_written(Verdict& verdict) {
     round(goal->last);
     goal->best = goal->best.transform(as_written);
   }
+}
+
+void round_as_written(Verdict& verdict) {
+  round_as_written(verdict.progress);
+  for (Trial& trial : verdict.trials) round_as_written(trial.progress);
   for (SeriesSummary& series : verdict.series) {
-    round(series.first);
-    round(series.last);
+    series.first = as_written(series.first);
+    series.last = as_written(series.last);
   }
 }
 
@@ -200,7 +204,8 @@ Verdict SourceAnalysis::verdict() const {
                   .findings = judge_.book().all(),
                   .sources = {printable(name_.native())},
                   .series = interpreter_.series().all(),
-                  .remarks = interpreter_.remarks()};
+                  .remarks = interpreter_.remarks(),
+                  .trials = judge_.trials()};
   std::erase_if(verdict.series,
                 [&](const SeriesSummary& series) { return series.points == 0 || is_mere_count(series.name); });
   if (holds_events()) round_as_written(verdict);

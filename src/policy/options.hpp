@@ -23,9 +23,10 @@ struct RecoveryOptions {
   std::set<FindingKind> stop_on;
   bool requeue = false;
   std::optional<Seconds> save_every;
-  Seconds grace{25};  // For a save at a SIGTERM.
+  Seconds grace{25};        // For a save at a SIGTERM.
+  bool is_resumed = false;  // By `resume`, so it must not start over.
 
-  bool may_stop_the_job() const { return auto_restart || !stop_on.empty(); }
+  bool may_stop_the_job() const { return auto_restart || is_resumed || !stop_on.empty(); }
 };
 
 struct PolicyOptions {

@@ -228,8 +228,10 @@ class Restarter {
   }
 
   void announce(const RestartPlan& plan, const Resume& resume) {
-    const std::string from = resume.checkpoint ? " from " + printable(resume.checkpoint->path)
-                                               : (situation_.options.watches_checkpoints ? " with no checkpoint" : "");
+    const bool is_given = run_.probe.is_handed || !situation_.options.recovery.resume_words.empty();
+    std::string from = situation_.options.watches_checkpoints ? " with no checkpoint" : "";
+    if (resume.checkpoint)
+      from = (is_given ? " from " : " with $TRAINSITTER_CHECKPOINT set to ") + printable(resume.checkpoint->path);
     const std::string when = plan.delay > Seconds{0} ? " in " + format_duration(plan.delay) : "";
     const auto added = arguments_for(situation_.options.recovery, state_, std::nullopt);
     const std::string with = added.empty() ? "" : " with " + printable(shell_command(mask_secrets(added)));

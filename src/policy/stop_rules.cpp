@@ -170,7 +170,8 @@ std::optional<Proposal> for_time_limit(const PolicyState& state, const Situation
 
 std::optional<Proposal> propose(Decision& decision, const Situation& situation) {
   const bool recovers = situation.options.recovery.auto_restart;
-  auto proposal = recovers ? for_not_resuming(decision.state, situation) : std::nullopt;
+  auto proposal =
+      recovers || situation.options.recovery.is_resumed ? for_not_resuming(decision.state, situation) : std::nullopt;
   if (!proposal) proposal = for_stop_on(situation);
   if (!proposal && recovers) proposal = for_recovery(decision, situation);
   return proposal ? proposal : for_time_limit(decision.state, situation);

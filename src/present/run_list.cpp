@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/files.hpp"
+#include "base/secrets.hpp"
 #include "base/units.hpp"
 #include "model/gpu_json.hpp"
 #include "present/table.hpp"
@@ -20,38 +20,44 @@ std::string progress_cell(const Progress& progress) {
 
 Row row_of(const RunLine& line, const Style& style) {
   constexpr Status colours[] = {Status::ok, Status::ok, Status::critical, Status::unknown, Status::warning, Status::ok};
-  const std::string name = Path{line.run.folder}.filename();
-  if (line.trouble) return {name, *line.trouble};
+  if (line.trouble) return {line.name, *line.trouble};
   const auto number = [](std::optional<double> value) {
     return value ? fmt::format("{:.4g}", std::isnan(*value) ? NAN : *value) : "-";
   };
-  return {name.empty() ? line.run.folder : name,
+  const auto& goal = line.progress.goal;
+  return {line.name,
           style.of(colours[static_cast<std::size_t>(line.run.state)], name_of(line.run.state)),
           progress_cell(line.progress),
           number(line.progress.loss),
           number(line.progress.best_loss),
+          goal ? printable(mask_secrets(goal->name), 24) + " " + number(goal->best.value_or(goal->last)) : "-",
           format_duration(line.run.duration.value_or(Seconds{0})),
           std::to_string(std::max(0, line.run.attempts - 1)),
           line.energy ? format_scaled(line.energy->kilowatt_hours() * 1000, "Wh") : "-",
-          line.failure ? std::string{name_of(line.failure->cause)}
+          line.failure ? std::string{cause_label(*line.failure)}
                        : (line.open_finding ? style.of(Status::warning, name_of(*line.open_finding)) : "")};
 }
 
 }  // namespace
 
 std::string run_list_text(std::span<const RunLine> lines, const Style& style, std::optional<int> columns) {
-  std::vector<Row> rows{{"RUN", "STATE", "PROGRESS", "LOSS", "BEST", "TIME", "RESTARTS", "ENERGY", "CAUSE"}};
+  std::vector<Row> rows{{"RUN", "STATE", "PROGRESS", "LOSS", "BEST", "GOAL", "TIME", "RESTARTS", "ENERGY", "CAUSE"}};
   for (const RunLine& line : lines) rows.push_back(row_of(line, style));
-  std::string alignment = "<<>>>>>><";
-  for (const std::string_view heading : {"ENERGY", "BEST", "RESTARTS"}) {
-    const auto is_too_wide = [&](std::string_view line) { return std::ssize(line) > *columns; };
-    const std::string table = columns ? table_text(rows, alignment, Style{}) : "";
-    if (!columns || std::ranges::none_of(split(table, '\n'), is_too_wide)) break;
+  std::string alignment = "<<>>>>>>><";
+  const bool has_goals = std::ranges::any_of(lines, [](const RunLine& line) { return line.progress.goal.has_value(); });
+  const auto leave_out = [&](std::string_view heading) {
     const auto column = std::ranges::find(rows[0], heading) - rows[0].begin();
     alignment.erase(alignment.begin() + column);
     for (Row& row : rows) {
       if (std::ssize(row) > column) row.erase(row.begin() + column);
     }
+  };
+  if (!has_goals) leave_out("GOAL");
+  for (const std::string_view heading : {"ENERGY", "BEST", "RESTARTS"}) {
+    const auto is_too_wide = [&](std::string_view line) { return std::ssize(line) > *columns; };
+    const std::string table = columns ? table_text(rows, alignment, Style{}) : "";
+    if (!columns || std::ranges::none_of(split(table, '\n'), is_too_wide)) break;
+    leave_out(heading);
   }
   return table_text(rows, alignment, style);
 }

@@ -12,6 +12,17 @@ std::string column_for(const std::string& name, std::string_view axis) {
   return mask_secrets(name) + (is_one_of(name, {axis, "time"}) ? "_value" : "");
 }
 
+template <typename Format>
+void write_rows(const Rows& rows, std::string text, const Output& out, Format format) {
+  rows([&](std::int64_t index, double time, std::span<const std::optional<double>> values) {
+    format(text, index, time, values);
+    if (text.size() > 1 << 16) out(std::exchange(text, {}));
+  });
+  out(text);
+}
+
+}  // namespace
+
 // A spreadsheet would run a cell that begins like a formula, and one set to semicolons would begin a cell at each.
 std::string csv_cell(std::string_view name) {
   std::string cell;
@@ -23,17 +34,6 @@ std::string csv_cell(std::string_view name) {
   }
   return contains_any(name, {",", "\"", ";"}) ? '"' + cell + '"' : cell;
 }
-
-template <typename Format>
-void write_rows(const Rows& rows, std::string text, const Output& out, Format format) {
-  rows([&](std::int64_t index, double time, std::span<const std::optional<double>> values) {
-    format(text, index, time, values);
-    if (text.size() > 1 << 16) out(std::exchange(text, {}));
-  });
-  out(text);
-}
-
-}  // namespace
 
 void write_csv(std::span<const std::string> names, const Rows& rows, std::string_view axis, const Output& out) {
   std::string heading = fmt::format("{},time", axis);

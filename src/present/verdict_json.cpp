@@ -49,6 +49,9 @@ Json reported(const CheckpointSurvey& survey) {
 
 Json reported(const Finding& finding) { return json_of(with_secrets_masked(finding)); }
 Json reported(const Failure& failure) { return json_of(with_secrets_masked(failure)); }
+Json reported(const Trial& trial) {
+  return {{"hyperparameters", json_of(trial.hyperparameters)}, {"progress", json_of(trial.progress)}};
+}
 Json reported(const std::string& remark) { return mask_secrets(remark); }
 
 template <typename T>
@@ -77,6 +80,8 @@ Json reported(const Verdict& verdict) {
           {"energy", energy_json(verdict.energy)},
           {"nodes", nodes_json(verdict.nodes)},
           {"parameters", json_of(verdict.parameters)},
+          {"setup", verdict.run ? setup_json(verdict.setup) : Json{}},
+          {"trials", reported(verdict.trials)},
           {"sources", verdict.sources},
           {"remarks", reported(verdict.remarks)},
           {"series", reported(verdict.series)}};

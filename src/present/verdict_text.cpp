@@ -79,6 +79,19 @@ std::string remarks_text(const Verdict& verdict, const Style& style) {
   return text;
 }
 
+std::string setup_text(const Verdict& verdict, const Style& style) {
+  std::vector<std::string> parts;
+  if (const auto& git = verdict.setup.git)
+    parts.push_back(fmt::format("commit {}{}", git->commit.substr(0, 10), git->is_dirty ? " with changes" : ""));
+  for (const auto& [name, version] : verdict.setup.versions) parts.push_back(fmt::format("{} {}", name, version));
+  return detail("ran with", join(parts, ", "), style);
+}
+
+std::string trials_text(const Verdict& verdict, const Style& style) {
+  if (verdict.trials.empty()) return "";
+  return detail("trials", fmt::format("{}, which `trainsitter compare` shows apart", verdict.trials.size()), style);
+}
+
 }  // namespace
 
 std::string progress_text(const Progress& progress) {
@@ -139,7 +152,7 @@ std::string failure_text(const Failure& failure, const Style& style) {
   const std::string rank = origin_of(failure).empty() ? "" : " on " + origin_of(failure);
   const char* const restart =
       failure.cause == Cause::unknown ? "may help" : (failure.restart_helps ? "can help" : "will not help");
-  return fmt::format("{} {}{}: {}\n", style.of(Severity::critical, "cause"), style.bold(name_of(failure.cause)), rank,
+  return fmt::format("{} {}{}: {}\n", style.of(Severity::critical, "cause"), style.bold(cause_label(failure)), rank,
                      masked.message) +
          detail("evidence", masked.evidence, style) + detail("restart", restart, style) +
          detail("advice", masked.advice, style);
@@ -162,7 +175,8 @@ std::string verdict_text(const Verdict& verdict, std::string_view subject, const
                                progress.loss_choice.field, source, rewinds),
                    style);
   }
-  text += detail("saved", saved_text(verdict.checkpoints), style);
+  text += trials_text(verdict, style) + detail("saved", saved_text(verdict.checkpoints), style) +
+          setup_text(verdict, style);
   text += gpus_text(verdict, verdict.run && verdict.run->state == RunState::running, style);
   if (verdict.sources.size() > 1)
     text += detail("also", printable(join(std::span{verdict.sources}.subspan(1), ", ")), style);
@@ -207,7 +221,7 @@ std::string summary_text(const Verdict& verdict, const Style& style) {
   text += detail("goal", goal_text(verdict.progress), style);
   text +=
       detail("progress", progress_text(verdict.progress), style) + detail("loss", loss_text(verdict.progress), style);
-  text += detail("saved", saved_text(verdict.checkpoints), style);
+  text += trials_text(verdict, style) + detail("saved", saved_text(verdict.checkpoints), style);
   text += detail("time", account_text(verdict.run), style) + gpus_text(verdict, false, style);
   if (verdict.parameters) text += detail("model", counted(*verdict.parameters, "trained parameter"), style);
   if (const auto& slow = verdict.bottleneck)

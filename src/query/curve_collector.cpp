@@ -4,11 +4,29 @@
 
 namespace trainsitter {
 
+namespace {
+
+bool ends_alike(const Curve& one, const Curve& other) {
+  return !one.empty() && one.last()->value == other.last()->value;
+}
+
+std::string goal_name_of(const SourceAnalysis& source) { return source.judge().progress().goal.value_or(Goal{}).name; }
+
+TrainingCurves with_goal(TrainingCurves curves, const std::map<std::string, Curve>& goals, const std::string& name) {
+  const auto found = goals.find(name);
+  if (found != goals.end() && !ends_alike(curves.validation_loss, found->second) &&
+      !ends_alike(curves.loss, found->second))
+    curves.goal = found->second;
+  return curves;
+}
+
+}  // namespace
+
 CurveCollector::CurveCollector(SourceAnalysis& source) {
   source.judge().set_observer(*this);
   source.interpreter().set_series_listener(
       [this](std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
-        constexpr SeriesId most = 64;
+        constexpr SeriesId most = 512;
         for (const auto& [id, value] : values) {
           if (id >= most) continue;
           if (id >= series_.size()) series_.resize(id + 1);
@@ -20,6 +38,12 @@ CurveCollector::CurveCollector(SourceAnalysis& source) {
 
 void CurveCollector::on_loss_chosen(const LossChoice& choice) {
   if (!choice.continues) curves_ = {};
+  if (!choice.continues) earlier_trials_.clear();
+  paced_from_.reset();
+}
+
+void CurveCollector::on_next_trial() {
+  earlier_trials_.emplace_back(std::exchange(curves_, {}), std::exchange(goals_, {}));
   paced_from_.reset();
 }
 
@@ -56,28 +80,28 @@ void CurveCollector::on_validation_loss(double loss) {
   if (last_.index) curves_.validation_loss.add({last_.index, last_.time, loss});
 }
 
-TrainingCurves CurveCollector::curves(const SourceAnalysis& source) const {
+std::vector<TrainingCurves> CurveCollector::earlier_trials(const SourceAnalysis& source) const {
+  std::vector<TrainingCurves> all;
+  all.reserve(earlier_trials_.size());
+  for (const auto& [curves, goals] : earlier_trials_) all.push_back(with_goal(curves, goals, goal_name_of(source)));
+  return all;
+}
+
+TrainingCurves CurveCollector::curves(const SourceAnalysis& source, bool has_all) const {
   constexpr std::size_t most_others = 8;
-  TrainingCurves curves = curves_;
-  const auto ends_alike = [](const Curve& one, const Curve& other) {
-    return !one.empty() && one.last()->value == other.last()->value;
-  };
-  const std::string goal = source.judge().progress().goal.value_or(Goal{}).name;
-  if (const auto found = goals_.find(goal); found != goals_.end() &&
-                                            !ends_alike(curves.validation_loss, found->second) &&
-                                            !ends_alike(curves.loss, found->second))
-    curves.goal = found->second;
-  for (SeriesId id = 0; id < series_.size() && curves.others.size() < most_others; ++id) {
+  const std::string goal = goal_name_of(source);
+  TrainingCurves curves = with_goal(curves_, goals_, goal);
+  for (SeriesId id = 0; id < series_.size() && (has_all || curves.others.size() < most_others); ++id) {
     const SeriesSummary& series = source.interpreter().series().all()[id];
     const Curve& curve = series_[id];
-    if (curve.empty() || series.points < 3 || series.name == source.judge().loss_series() ||
+    if (curve.empty() || (series.points < 3 && !has_all) || series.name == source.judge().loss_series() ||
         is_one_of(series.name, {"epoch", "step", goal}))
       continue;
     if (ends_alike(curves.grad_norm, curve) || ends_alike(curves.validation_loss, curve) ||
         (std::isnan(series.last) && series.name.contains("norm")))
       continue;
     const std::vector<Point> points = curve.points();
-    if (std::ranges::any_of(points, [&](const Point& point) { return point.value != points[0].value; }))
+    if (has_all || std::ranges::any_of(points, [&](const Point& point) { return point.value != points[0].value; }))
       curves.others[series.name] = curve;
   }
   return curves;

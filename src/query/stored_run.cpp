@@ -19,7 +19,7 @@ void read_source(SourceAnalysis& source, std::span<const Path> files, const Read
 auto essentials_of(const Result<RunRecord>& record) {
   const Progress progress = record ? record->progress : Progress{};
   return std::tuple{progress.loss_choice.series, progress.position.has_value(),
-                    progress.position.value_or(Position{}).total_steps};
+                    progress.position.value_or(Position{}).total_steps, record ? record->trials.size() : 0};
 }
 
 }  // namespace
@@ -52,6 +52,15 @@ RunSummary summary_of(const Path& folder, const RunRecord& record) {
           .account = record.progress.was_silent_until_the_end() ? std::nullopt : account_for(record.attempts, until)};
 }
 
+Verdict verdict_in_record(const Path& folder, const RunRecord& record) {
+  return {.progress = record.progress,
+          .failure = record.failure,
+          .run = summary_of(folder, record),
+          .energy = record.energy,
+          .setup = record.setup,
+          .trials = record.trials};
+}
+
 std::unique_ptr<SourceAnalysis> StoredRun::open_source(const AnalysisOptions& options) const {
   auto source = std::make_unique<SourceAnalysis>(folder_, options);
   if (on_source_) on_source_(*source);
@@ -71,7 +80,7 @@ void StoredRun::open_series() {
     options.read.goal = record_->settings.at("goal");
   options.read.pattern.reset();
   series_ = open_source(options);
-  if (recorded != nullptr) series_->judge().recall(*recorded);
+  if (recorded != nullptr) series_->judge().recall(*recorded, record_->trials);
 }
 
 Result<> StoredRun::read(const ReadObserver& observer, bool goes_on) {
@@ -110,6 +119,7 @@ Verdict StoredRun::verdict() const {
     return verdict;
   }
   verdict.run = summary_of(folder_, *record_);
+  verdict.setup = record_->setup;
   verdict.gpus = record_->gpus;
   verdict.energy = record_->energy;
   verdict.parameters = record_->parameters;

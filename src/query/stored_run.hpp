@@ -13,6 +13,9 @@ Result<RunState> state_of_run(const Path& folder);
 
 RunSummary summary_of(const Path& folder, const RunRecord& record);
 
+// Quick, and without findings.
+Verdict verdict_in_record(const Path& folder, const RunRecord& record);
+
 // Judges a run folder's series again, and adds what only its supervisor could see.
 class StoredRun {
  public:

@@ -81,7 +81,6 @@ Result<> Viewer::read(const ReadObserver& observer) {
 
 void Viewer::fill_from_run(RunView& view) const {
   view.verdict = run_->verdict();
-  view.curves = sources_.at(&run_->lead())->curves.curves(run_->lead());
   view.machine = system_->curves();
   view.last_lines = last_lines_of(path_ / output_file);
   if (!run_->record()) return;
@@ -103,7 +102,6 @@ void Viewer::fill_from_logs(RunView& view) {
   const SourceAnalysis& lead = logs_->lead();
   const auto own = sources_.find(&lead);
   if (own == sources_.end()) return;
-  view.curves = own->second->curves.curves(lead);
   view.observations = observations_of(path_, lead.judge(), own->second->silences);
   if (lead.holds_text()) view.last_lines = last_lines_of(lead.name());
   const std::vector<Point> points = view.curves.loss.points();
@@ -115,8 +113,13 @@ void Viewer::fill_from_logs(RunView& view) {
       {.started = *view.began, .first_reading = first, .last_reading = StepMark{*view.until, *points.back().index}}};
 }
 
-RunView Viewer::view() {
+RunView Viewer::view(bool has_all_series) {
   RunView view{.name = printable(path_.native())};
+  const SourceAnalysis& lead = run_ ? run_->lead() : logs_->lead();
+  if (const auto own = sources_.find(&lead); own != sources_.end()) {
+    view.curves = own->second->curves.curves(lead, has_all_series);
+    view.earlier_trials = own->second->curves.earlier_trials(lead);
+  }
   run_ ? fill_from_run(view) : fill_from_logs(view);
   view.diagnosis = diagnose(view.observations);
   return view;
@@ -134,15 +137,17 @@ RunView Viewer::full_view(const ReadObserver& observer) {
 
 std::vector<RunLine> run_lines_in(const Path& folder) {
   std::vector<RunLine> lines;
-  for (const Path& run : is_run_folder(folder) ? std::vector{folder} : run_folders_in(folder)) {
+  for (const Path& run : is_run_folder(folder) ? std::vector{folder} : run_folders_below(folder)) {
     auto record = read_run_record(run);
     if (record) {
       lines.push_back({summary_of(run, *record), record->progress, record->energy, record->failure, record->started,
-                       record->open_finding});
+                       record->open_finding, std::nullopt, "", record->setup.hyperparameters});
     } else {
       lines.push_back({.run = {.folder = printable(run.native()), .state = RunState::lost},
                        .trouble = printable(record.error().message)});
     }
+    lines.back().name =
+        printable((run == folder ? real_path(run).filename() : run.lexically_relative(folder)).native());
   }
   return lines;
 }

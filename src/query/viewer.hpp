@@ -17,7 +17,7 @@ class Viewer {
   Viewer& operator=(const Viewer&) = delete;
 
   Result<> read(const ReadObserver& observer);
-  RunView view();
+  RunView view(bool has_all_series = false);
   // Also with its stacks and its latest profile.
   RunView full_view(const ReadObserver& observer);
 
@@ -43,7 +43,7 @@ class Viewer {
   std::optional<LogSet> logs_;
 };
 
-// For `ls`: the runs in a folder, or that run itself.
+// For `ls`: the runs in a folder and below it, or that run itself.
 std::vector<RunLine> run_lines_in(const Path& folder);
 
 }  // namespace trainsitter

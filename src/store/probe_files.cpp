@@ -14,6 +14,7 @@ Result<> enable_probe(const Path& folder, const ProbeSettings& settings) {
   std::error_code ignored;
   std::filesystem::create_directory(probe_facts_in(folder), ignored);
   std::filesystem::create_directory(folder / "hook/stages", ignored);
+  std::filesystem::create_directory(folder / "hook/setup", ignored);
   return replace_file(folder / "hook/probe.json",
                       to_text({{"steps", settings.profile.steps},
                                {"stacks", settings.profile.stacks},

@@ -1,5 +1,7 @@
 #include "store/run_folder.hpp"
 
+#include <set>
+
 #include "base/text.hpp"
 #include "logs/sources.hpp"
 
@@ -42,6 +44,27 @@ std::vector<Path> run_folders_in(const Path& parent) {
     return std::pair{name.substr(0, cut), parse_integer(name.substr(cut + 1)).value_or(0)};
   });
   return folders;
+}
+
+std::vector<Path> run_folders_below(const Path& parent) {
+  constexpr int deepest = 4;
+  constexpr std::size_t most_searched = 5000;
+  std::vector<Path> found;
+  std::vector<std::pair<Path, int>> searched{{parent, 0}};
+  for (std::size_t at = 0; at < searched.size(); ++at) {
+    const auto [folder, depth] = searched[at];
+    const std::vector<Path> runs = run_folders_in(folder);
+    found.insert(found.end(), runs.begin(), runs.end());
+    const std::set<Path> known(runs.begin(), runs.end());
+    if (depth == deepest) continue;
+    for (const auto& entry : list_folder_or_nothing(folder)) {
+      std::error_code ignored;
+      const bool is_plain = entry.is_directory(ignored) && !entry.is_symlink(ignored) &&
+                            !entry.path().filename().native().starts_with('.') && !known.contains(entry.path());
+      if (is_plain && searched.size() < most_searched) searched.emplace_back(entry.path(), depth + 1);
+    }
+  }
+  return found;
 }
 
 std::vector<Path> event_files_in(const Path& folder) {

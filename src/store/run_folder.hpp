@@ -21,6 +21,9 @@ bool is_run_folder(const Path& path);
 // In the order in which they were started.
 std::vector<Path> run_folders_in(const Path& parent);
 
+// Also those in its subfolders, up to 4 levels down and in the first 5,000 folders.
+std::vector<Path> run_folders_below(const Path& parent);
+
 // In the order in which they were written.
 std::vector<Path> event_files_in(const Path& folder);
 

@@ -17,6 +17,7 @@ void list_fields(CheckpointReport& checkpoint, auto field) {
   field("good", checkpoint.good);
   field("being_written", checkpoint.being_written);
   field("bytes", checkpoint.bytes);
+  field("written", checkpoint.written);
 }
 
 void list_fields(CheckpointSurvey& survey, auto field) {
@@ -115,40 +116,71 @@ Progress progress_from(const Json& json) {
   return progress;
 }
 
+Json stored(const Trial& trial) {
+  return {{"began", json_of(trial.began)},
+          {"ended", json_of(trial.ended)},
+          {"hyperparameters", json_of(trial.hyperparameters)},
+          {"progress", stored(trial.progress)}};
+}
+
+Trial trial_from(const Json& json) {
+  return {progress_from(member(json, "progress")), member_as<Time>(json, "began"), member_as<Time>(json, "ended"),
+          hyperparameters_from(member(json, "hyperparameters"))};
+}
+
 }  // namespace
+
+Json launch_json(const RunLaunch& launch) {
+  return {{"settings", launch.settings},
+          {"added_words", launch.added_words},
+          {"program", launch.program},
+          {"devices", launch.devices},
+          {"attached", launch.was_attached}};
+}
+
+RunLaunch launch_from(const Json& json) {
+  return {string_members_of(member(json, "settings")), member_as<std::size_t>(json, "added_words").value_or(0),
+          member_as<std::string>(json, "program").value_or(""), string_members_of(member(json, "devices")),
+          member_as<bool>(json, "attached").value_or(false)};
+}
 
 Result<> write_run_record(const Path& folder, const RunRecord& record) {
   Json attempts = Json::array();
   for (const Attempt& attempt : record.attempts) attempts.push_back(stored(attempt));
-  const Json json{{"format_version", run_format_version},
-                  {"trainsitter_version", program_version},
-                  {"name", record.name},
-                  {"command", record.command},
-                  {"directory", record.directory},
-                  {"host", record.host},
-                  {"pid_space", record.pid_space},
-                  {"front", stored(record.front)},
-                  {"watcher", stored(record.watcher)},
-                  {"settings", record.settings},
-                  {"reads_metrics", record.reads_metrics},
-                  {"watches_checkpoints", record.watches_checkpoints},
-                  {"state", name_of(record.state)},
-                  {"started", json_of(record.started)},
-                  {"updated", json_of(record.updated)},
-                  {"ended", json_of(record.ended)},
-                  {"exit_status", json_of(record.exit_status)},
-                  {"attempts", attempts},
-                  {"failure", json_of(record.failure)},
-                  {"progress", stored(record.progress)},
-                  {"open_finding", fields_json(record.open_finding)},
-                  {"gpus", gpus_json(record.gpus)},
-                  {"energy", energy_json(record.energy)},
-                  {"parameters", json_of(record.parameters)},
-                  {"checkpoints", fields_json(record.checkpoints)},
-                  {"timing", timing_json(record.timing)},
-                  {"surroundings", surroundings_json(record.surroundings)},
-                  {"nodes", nodes_json(record.nodes)},
-                  {"slurm", fields_json(record.slurm)}};
+  Json trials = Json::array();
+  for (const Trial& trial : record.trials) trials.push_back(stored(trial));
+  Json json{{"format_version", run_format_version},
+            {"trainsitter_version", program_version},
+            {"name", record.name},
+            {"command", record.command},
+            {"directory", record.directory},
+            {"host", record.host},
+            {"pid_space", record.pid_space},
+            {"front", stored(record.front)},
+            {"watcher", stored(record.watcher)},
+            {"settings", record.settings},
+            {"reads_metrics", record.reads_metrics},
+            {"watches_checkpoints", record.watches_checkpoints},
+            {"state", name_of(record.state)},
+            {"started", json_of(record.started)},
+            {"updated", json_of(record.updated)},
+            {"ended", json_of(record.ended)},
+            {"exit_status", json_of(record.exit_status)},
+            {"attempts", attempts},
+            {"failure", json_of(record.failure)},
+            {"progress", stored(record.progress)},
+            {"open_finding", fields_json(record.open_finding)},
+            {"gpus", gpus_json(record.gpus)},
+            {"energy", energy_json(record.energy)},
+            {"parameters", json_of(record.parameters)},
+            {"checkpoints", fields_json(record.checkpoints)},
+            {"timing", timing_json(record.timing)},
+            {"surroundings", surroundings_json(record.surroundings)},
+            {"nodes", nodes_json(record.nodes)},
+            {"slurm", fields_json(record.slurm)},
+            {"launch", launch_json(record.launch)},
+            {"trials", trials}};
+  json.update(setup_json(record.setup));
   return replace_file(folder / run_record_file, to_text(json, 2) + "\n");
 }
 
@@ -190,6 +222,10 @@ Result<RunRecord> read_run_record(const Path& folder) {
                    .nodes = nodes_from(member(json, "nodes")),
                    .slurm = fields_from<std::optional<SlurmIdentity>>(member(json, "slurm"))};
   record.command = strings_in(member(json, "command"));
+  record.launch = launch_from(member(json, "launch"));
+  record.setup = setup_from(json);
+  if (!json.contains("hyperparameters")) record.setup.hyperparameters = hyperparameters_in(record.command);
+  for (const Json& trial : member(json, "trials")) record.trials.push_back(trial_from(trial));
   record.settings = string_members_of(member(json, "settings"));
   for (const Json& attempt : member(json, "attempts")) record.attempts.push_back(attempt_from(attempt));
   return record;

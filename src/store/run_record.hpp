@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "model/diagnosis.hpp"
+#include "model/json.hpp"
 
 namespace trainsitter {
 
@@ -25,6 +26,15 @@ struct SlurmIdentity {
   std::string job;
   std::string task;  // Empty for a batch script.
   int restart_count = 0;
+};
+
+// What `resume` needs beside the command.
+struct RunLaunch {
+  SettingValues settings;       // With "***" for what may hold a secret.
+  std::size_t added_words = 0;  // So many at the command's end were given to `resume`.
+  std::string program;          // Where the PATH led.
+  SettingValues devices;        // The variables that chose its GPUs.
+  bool was_attached = false;    // The job was started by someone else.
 };
 
 // The content of run.json.
@@ -60,7 +70,13 @@ struct RunRecord {
   Surroundings surroundings;
   std::vector<Node> nodes;  // Without their GPUs, which are in their own reports.
   std::optional<SlurmIdentity> slurm;
+  RunLaunch launch;
+  RunSetup setup;
+  std::vector<Trial> trials;
 };
+
+Json launch_json(const RunLaunch& launch);
+RunLaunch launch_from(const Json& json);
 
 Result<> write_run_record(const Path& folder, const RunRecord& record);
 

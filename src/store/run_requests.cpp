@@ -41,6 +41,11 @@ std::optional<AnswerSave> read_save_answer(const Path& folder) {
   });
 }
 
+void withdraw_requests(const Path& folder) {
+  for (const char* const name : {stop_file, stop_after_checkpoint_file, save_file, hold_file})
+    ::unlink((folder / name).c_str());
+}
+
 Result<> hold_until(const Path& folder, Time until) {
   return replace_file(folder / hold_file, fmt::format("{:.3f}\n", unix_seconds(until)));
 }

@@ -18,6 +18,9 @@ Result<Time> request_save(const Path& folder);
 Result<> answer_save(const Path& folder, const AnswerSave& answer);
 std::optional<AnswerSave> read_save_answer(const Path& folder);
 
+// For a run that is to go on.
+void withdraw_requests(const Path& folder);
+
 Result<> hold_until(const Path& folder, Time until);
 
 OwnerRequests read_owner_requests(const Path& folder, Time now);

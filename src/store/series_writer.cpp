@@ -25,7 +25,13 @@ SeriesWriter::SeriesWriter(Path folder, std::string_view host, Time now)
     : folder_{std::move(folder)}, opened_{now}, events_{event_file_in(folder_, host, now)} {}
 
 void SeriesWriter::write_scalars(Time time, std::int64_t step, std::span<const EventScalar> scalars) {
-  append_scalar_record(unwritten_events_, unix_seconds(time + clock_offset_), step, scalars);
+  bool replaces = false;
+  for (const EventScalar& scalar : written_since_restart_ ? scalars : std::span<const EventScalar>{}) {
+    if (!scalar.tag.starts_with("system/") && !written_since_restart_->contains(scalar.tag))
+      replaces = written_since_restart_->emplace(scalar.tag).second;
+  }
+  (replaces ? append_replacing_record : append_scalar_record)(unwritten_events_, unix_seconds(time + clock_offset_),
+                                                              step, scalars);
   constexpr std::size_t worth_writing = 1 << 16;
   if (unwritten_events_.size() >= worth_writing) flush();
 }
@@ -37,17 +43,14 @@ void SeriesWriter::write_named(Time time, std::int64_t step, std::span<const std
   write_scalars(time, step, scalars);
 }
 
-void SeriesWriter::write_rewind(Time time, std::int64_t step) {
-  append_restart_record(unwritten_events_, unix_seconds(time + clock_offset_), step);
+void SeriesWriter::write_hyperparameters(Time time, const Hyperparameters& all) {
+  append_hyperparameter_record(unwritten_events_, unix_seconds(time + clock_offset_), all);
 }
 
 void SeriesWriter::flush() {
   if (events_.is_empty()) {
     std::string opening;
     append_version_record(opening, unix_seconds(opened_ + clock_offset_));
-    // TensorBoard takes a run's first such record as its start, and only later ones as restarts.
-    if (!std::exchange(has_started_, true) && event_files_in(folder_).empty())
-      append_restart_record(opening, unix_seconds(opened_ + clock_offset_), 0);
     unwritten_events_.insert(0, opening);
   }
   if (!unwritten_events_.empty()) append(events_, unwritten_events_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 
@@ -18,8 +19,9 @@ class SeriesWriter {
   void set_clock_offset(Seconds offset) { clock_offset_ = offset; }
   void write_scalars(Time time, std::int64_t step, std::span<const EventScalar> scalars);
   void write_named(Time time, std::int64_t step, std::span<const std::pair<std::string, double>> named);
-  // The points from `step` on are about to be replaced.
-  void write_rewind(Time time, std::int64_t step);
+  // The job has been started again, so the next point of each series replaces those from its step on.
+  void note_restart() { written_since_restart_.emplace(); }
+  void write_hyperparameters(Time time, const Hyperparameters& all);
   void flush();
 
   std::optional<Error> take_trouble() { return std::exchange(trouble_, std::nullopt); }
@@ -37,7 +39,7 @@ class SeriesWriter {
   std::string unwritten_events_;
   std::optional<Error> trouble_;
   bool had_trouble_ = false;
-  bool has_started_ = false;
+  std::optional<std::set<std::string, std::less<>>> written_since_restart_;
 };
 
 }  // namespace trainsitter

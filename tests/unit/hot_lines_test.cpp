@@ -67,10 +67,10 @@ class SampledRun {
 
 TEST(HotLines, ReadsPathsWithPunctuation) {
   const StacksByThread threads =
-      parse_collapsed_stacks("noise\nthread (0x7F): a (b);A.f (/x (1);y/a b.py:3);g (<s>) 9\n");
+      parse_collapsed_stacks("noise\nthread (0x7F): a (b);A.f (/x (1)/y;a b.py:3);g (<s>) 9\n");
   ASSERT_EQ(threads.size(), 1U);
   EXPECT_EQ(threads.begin()->second.at(0).count, 9);
-  EXPECT_EQ(threads.begin()->second.at(0).frames, (std::vector<Frame>{{"A.f", "/x (1);y/a b.py", 3}, {"g", "<s>", 0}}));
+  EXPECT_EQ(threads.begin()->second.at(0).frames, (std::vector<Frame>{{"A.f", "/x (1)/y;a b.py", 3}, {"g", "<s>", 0}}));
 }
 
 TEST(HotLines, GivesEachStackItsPhase) {

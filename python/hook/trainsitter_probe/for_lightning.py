@@ -17,9 +17,11 @@ from .loop import Loop, wrap_loop
 from .numbers import numbers_in
 from .patching import Adapter
 from .progress import progress
+from .setup_notes import note_values
 from .stages import Stage
 
 NAME = "Lightning"
+TRAINER_SETTINGS = "max_epochs", "max_steps", "accumulate_grad_batches", "gradient_clip_val", "precision"
 HOOKS = {"on_train_start", "on_train_batch_end", "on_validation_batch_end", "on_validation_end"}
 
 
@@ -69,6 +71,9 @@ class FitFollower:
         is_tuning = any(getattr(callback, "_early_exit", False) for callback in trainer.callbacks)
         if self.loop is not None or progress.framework or is_tuning:
             return
+        for owner in arguments.get("datamodule"), arguments.get("model"):
+            note_values(getattr(owner, "hparams", {}))
+        note_values({name: getattr(trainer, name, None) for name in TRAINER_SETTINGS})
         self.loop = Loop(NAME, trainer, stage_of(trainer, arguments.get("model")))
         given = self.loop.stage.checkpoint_in_place_of(saves.local_path(arguments.get("ckpt_path")))
         if given and is_resumable(given):

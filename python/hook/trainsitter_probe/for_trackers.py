@@ -12,6 +12,7 @@ from .journal import journal
 from .numbers import numbers_in
 from .patching import Adapter
 from .progress import progress
+from .setup_notes import note_values
 
 had_values: set[str] = set()
 
@@ -44,7 +45,13 @@ def attach_tensorboard(module: Any, adapter: Adapter) -> None:
 
 
 def attach_wandb(module: Any, adapter: Adapter) -> None:
+    noted = {""}
+
     def before(run: Any, data: Any = None, step: Any = None, *_more: Any, **_options: Any) -> None:
+        # Under a framework it holds all of that one's settings too.
+        if not progress.has_had_framework and run.id not in noted:
+            noted.add(run.id)
+            note_values(run.config)
         if not progress.framework and isinstance(data, dict):
             log(step, numbers_in(data))
 
@@ -59,5 +66,14 @@ def attach_mlflow(module: Any, adapter: Adapter) -> None:
     def before_one(key: Any = None, value: Any = None, step: Any = None, *_more: Any, **_options: Any) -> None:
         before_many({key: value}, step)
 
+    def before_parameters(params: Any = None, *_more: Any, **_options: Any) -> None:
+        if not progress.framework:
+            note_values(params)
+
+    def before_parameter(key: Any = None, value: Any = None, *_more: Any, **_options: Any) -> None:
+        before_parameters({key: value})
+
+    adapter.wrap(module, "log_param", before_parameter)
+    adapter.wrap(module, "log_params", before_parameters)
     adapter.wrap(module, "log_metric", before_one)
     adapter.wrap(module, "log_metrics", before_many)

@@ -14,11 +14,21 @@ from .loop import Loop, wrap_loop
 from .numbers import numbers_in
 from .patching import Adapter
 from .progress import progress
+from .setup_notes import note_values
 from .stages import Stage
 
 NAME = "Transformers' Trainer"
 SETTINGS = "learning_rate", "weight_decay", "warmup_steps", "adam_beta1", "adam_beta2", "max_grad_norm"
 EVENTS = {"on_train_begin", "on_step_end", "on_prediction_step", "on_evaluate", "on_log"}
+MAIN_ARGUMENTS = {*SETTINGS, "per_device_train_batch_size", "gradient_accumulation_steps", "num_train_epochs", "seed"}
+
+
+def chosen_arguments(args: Any) -> dict[str, Any]:
+    """Of over a hundred, the main ones and those that are not at their default."""
+    fields = getattr(args, "__dataclass_fields__", {})
+    values = {name: value for name, value in vars(args).items() if name in fields}
+    plain = {name: value for name, value in values.items() if isinstance(value, (str, int, float))}
+    return {name: value for name, value in plain.items() if name in MAIN_ARGUMENTS or value != fields[name].default}
 
 
 class TrainerFollower:
@@ -32,6 +42,7 @@ class TrainerFollower:
         trainer, self.saved_step = arguments["self"], -1
         if self.loop is not None or progress.framework:
             return
+        note_values(chosen_arguments(trainer.args))
         settings = {name: getattr(trainer.args, name, None) for name in SETTINGS}
         self.loop = Loop(NAME, trainer, Stage(NAME, [trainer.args.output_dir], settings))
         own = arguments.get("resume_from_checkpoint")

@@ -55,6 +55,7 @@ class Front {
     for (const Channel& channel : channels_) relays_.emplace_back(channel, relays_.size(), link_->outbox(), wakeup_);
     if (const auto launched = launch(options_.first); !launched) return std::unexpected(launched.error());
     start_watcher();
+    if (options_.on_start) options_.on_start();
     release_library_pages();
     do {
       see_job_out();
@@ -92,12 +93,14 @@ class Front {
         .command = options_.command,
         .environment = variables_,
         .descriptors = {{STDOUT_FILENO, channels_.front().jobs.get()}, {STDERR_FILENO, channels_.back().jobs.get()}}};
-    launch.command.insert(launch.command.end(), additions.arguments.begin(), additions.arguments.end());
+    std::vector<std::string> added = options_.added_words;
+    added.insert(added.end(), additions.arguments.begin(), additions.arguments.end());
+    launch.command.insert(launch.command.end(), added.begin(), added.end());
     add_job_variables(launch, additions.checkpoint);
     if (options_.has_probe) {
       let_us_sample(launch);
       launch.environment["TRAINSITTER_ATTEMPT"] = std::to_string(start_.attempt + (start_.job.pid == 0 ? 0 : 1));
-      if (!additions.arguments.empty()) launch.environment["TRAINSITTER_ADDED_WORDS"] = to_text(additions.arguments);
+      if (!added.empty()) launch.environment["TRAINSITTER_ADDED_WORDS"] = to_text(added);
     }
     signals_.restore_for(launch);
     std::error_code ignored;

@@ -20,6 +20,8 @@ struct FrontOptions {
   bool has_probe = false;
   bool recovers = false;                   // A restart or a requeue may follow a failure.
   bool hands_warnings_to_watcher = false;  // SIGUSR1 and SIGUSR2, which would kill a launcher that has no handler.
+  std::vector<std::string> added_words;    // For every attempt.
+  std::function<void()> on_start;
 };
 
 // Launches the job and stands in for it: relays its output, passes on signals, and reaps its tree. It parses nothing,

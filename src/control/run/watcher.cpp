@@ -48,7 +48,7 @@ class Watcher {
     observer.attach(job_tree());
     const bool is_first = start_.earlier_watchers == 0;
     if (!is_first || start_.attempt > 1) {
-      catch_up(is_first ? "the job was requeued" : "the watcher was started again");
+      catch_up(is_first ? "the job was started again" : "the watcher was started again");
       remark(is_first ? fmt::format("going on with {}, as attempt {}", options_.folder.native(), start_.attempt)
                       : "the watcher died and was started again; the job was not affected");
     } else {

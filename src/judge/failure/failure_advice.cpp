@@ -49,8 +49,9 @@ Failure failure_of(Cause cause) {
                   "Check token ids and labels against the sizes of the embedding and the output. "
                   "CUDA_LAUNCH_BLOCKING=1 shows the true line.");
     case Cause::port_in_use:
-      return make(true, "The rendezvous port is taken.",
-                  "End the earlier job that holds it, or choose another with --master-port or --standalone.");
+      return make(
+          true, "The rendezvous port is taken.",
+          "End the earlier job that holds it, or choose another with torchrun's --master-port or --standalone.");
     case Cause::dataloader_crash:
       return make(true, "A data-loader worker died.",
                   "If it recurs, run with num_workers=0 to see the error and the sample behind it.");

@@ -130,6 +130,16 @@ Failure failure_with(Cause cause, std::string_view evidence) {
   return failure;
 }
 
+Failure failure_of_stop(int signal, std::string_view evidence) {
+  Failure failure = failure_with(Cause::preempted, evidence);
+  if (signal != SIGHUP) return failure;
+  // As the shell reports it.
+  const Failure of_hangup = failure_by(*SignatureMatcher{}.match("Hangup").signature, {});
+  failure.message = of_hangup.message;
+  failure.advice = of_hangup.advice;
+  return failure;
+}
+
 Failure failure_over_nan(const Circumstances& circumstances) {
   Failure failure = failure_with(Cause::non_finite, *circumstances.lasting_non_finite);
   if (!circumstances.had_finite_loss) {
@@ -195,7 +205,7 @@ Failure failure_from_exit(const JobExit& exit, Contexts contexts) {
     case SIGUSR1:
     case SIGUSR2:
     case SIGXCPU:
-      return failure_with(Cause::preempted, evidence);
+      return failure_of_stop(signal, evidence);
     default:
       // It is how `timeout` says that it has stopped the job.
       if (exit.status == 124) return failure_with(Cause::preempted, evidence);
@@ -274,7 +284,7 @@ std::optional<Failure> find_root_cause(const FailureEvidence& evidence, const Ci
     return failure_over_nan(circumstances);
   }
   if (exit && exit->stop_signal && (chosen == nullptr || chosen->proof != Proof::stop)) {
-    return failure_with(Cause::preempted, "it was sent " + signal_name(*exit->stop_signal));
+    return failure_of_stop(*exit->stop_signal, "it was sent " + signal_name(*exit->stop_signal));
   }
 
   // What ended the main process outweighs a mere warning, or an exception that it may have caught.

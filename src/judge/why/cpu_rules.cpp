@@ -14,7 +14,7 @@ std::string how_to_get_cpus(const Scene& scene, double cpus, bool by_quota) {
     return "widen or drop the taskset, numactl or binding that it is started with";
   switch (place.platform) {
     case Platform::slurm:
-      return fmt::format("--cpus-per-task={:.0f} with one task a node, given to both sbatch and srun", cpus);
+      return fmt::format("Slurm's --cpus-per-task={:.0f} with one task a node, given to both sbatch and srun", cpus);
     case Platform::kubernetes:
       return fmt::format("set resources.requests.cpu and resources.limits.cpu to {:.0f}", cpus);
     case Platform::docker:
@@ -92,9 +92,9 @@ Suspicion suspect_neighbours(const Scene& scene) {
     return std::nullopt;
   constexpr const char* advice[] = {
       "`top` shows whose they are. Stop them, lower them with `renice`, or keep them apart with `taskset`.",
-      "Ask for CPUs of its own with --cpus-per-task, or the whole node with --exclusive.",
+      "Ask for CPUs of its own with Slurm's --cpus-per-task, or the whole node with its --exclusive.",
       "Set resources.requests.cpu to what it needs, equal to its limit, so that the node keeps that for it.",
-      "Give it CPUs of its own with --cpuset-cpus, or a larger part with --cpu-shares."};
+      "Give it CPUs of its own with Docker's --cpuset-cpus, or a larger part with its --cpu-shares."};
   return bottleneck_of(
       FindingKind::cpu_contention, std::min(scene.cpu_wait_share(), others / (others + scene[cpu_cores])),
       fmt::format("CPU contention: other processes take {} of the job's CPUs.", percent_text(others / cpus)),

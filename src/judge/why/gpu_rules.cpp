@@ -32,7 +32,7 @@ Suspicion suspect_gpu_sharing(const Scene& scene) {
                        fmt::format("in {} of readings{}; how that time is split cannot be seen",
                                    percent_text(scene[Gauge::gpu_shared_share]), scene.gpu_clause()),
                        scene.run.surroundings.platform == Platform::slurm
-                           ? "Ask for whole GPUs with --gpus, and leave CUDA_VISIBLE_DEVICES as Slurm sets it."
+                           ? "Ask for whole GPUs with Slurm's --gpus, and leave CUDA_VISIBLE_DEVICES as Slurm sets it."
                            : "`trainsitter gpus` shows whose they are. `run --gpus N` starts a job on idle ones.");
 }
 

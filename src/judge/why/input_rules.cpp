@@ -89,9 +89,9 @@ Suspicion suspect_memory_pressure(const Scene& scene) {
     evidence += fmt::format(", stalled on memory {} of the time", percent_text(scene[memory_pressure_share]));
   const double gibibytes = std::ceil(2 * static_cast<double>(limit.value_or(0)) / (1 << 30));
   const std::string ways[] = {fmt::format("raise its control group's limit to {:.0f} GiB", gibibytes),
-                              fmt::format("ask for --mem={:.0f}G", gibibytes),
+                              fmt::format("ask Slurm for --mem={:.0f}G", gibibytes),
                               fmt::format("set resources.limits.memory to {:.0f}Gi", gibibytes),
-                              fmt::format("give it --memory {:.0f}g", gibibytes)};
+                              fmt::format("give it Docker's --memory {:.0f}g", gibibytes)};
   return bottleneck_of(FindingKind::memory_pressure,
                        std::max(scene[memory_pressure_share], scene[disk_wait_share]) + 0.05,
                        "Memory pressure: the job's pages are pushed out and read back.", evidence + scene.gpu_clause(),

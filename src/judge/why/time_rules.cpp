@@ -33,8 +33,9 @@ Suspicion suspect_startup(const Observations& run) {
   if (run.progress.was_silent_until_the_end()) return std::nullopt;
   // A bare log may be of a run that goes on.
   const bool goes_on = !run.progress.finished && (run.is_live || run.host.empty());
-  const Seconds training = run.timing.pauses.stepping + (goes_on ? run.progress.eta.value_or(Seconds{0}) : Seconds{0});
-  const double share = *total / (*total + training);
+  // The steps that were timed may be only those of its last attempt or loop.
+  const Seconds so_far = std::max(*total + run.timing.pauses.stepping, mean_of(run.moments).duration);
+  const double share = *total / (so_far + (goes_on ? run.progress.eta.value_or(Seconds{0}) : Seconds{0}));
   if (share < 0.25) return std::nullopt;
   // What slows the steps slows a start too, so a short one ranks under those.
   const double weight = *total < Seconds{120} ? 0.2 : 1;

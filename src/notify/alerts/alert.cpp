@@ -62,7 +62,7 @@ Alert alert_for_end(const Verdict& verdict) {
               .step = position ? position->step() : std::nullopt};
   if (const auto& failure = verdict.failure) {
     alert.severity = Severity::critical;
-    alert.message += fmt::format(" Cause {}{}: {}", name_of(failure->cause),
+    alert.message += fmt::format(" Cause {}{}: {}", cause_label(*failure),
                                  origin_of(*failure).empty() ? "" : " on " + origin_of(*failure), failure->message);
     alert.evidence = failure->evidence;
   }

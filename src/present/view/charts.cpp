@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/secrets.hpp"
 #include "base/text.hpp"
 #include "present/view/headline.hpp"
 
@@ -27,22 +28,52 @@ std::vector<std::pair<const NodeObservations*, std::string>> nodes_to_draw(const
           {drawn.back().first, ", the highest"}};
 }
 
+// A run, or one of its trials.
+struct Subject {
+  const TrainingCurves* curves;
+  const Progress* progress;
+  std::optional<Time> began;
+  std::optional<DrawnRun> among_others;
+};
+
+std::vector<Subject> subjects_of(std::span<const RunView> runs) {
+  std::vector<Subject> subjects;
+  for (const RunView& run : runs) {
+    if (run.drawn.empty()) subjects.push_back({&run.curves, &run.verdict.progress, run.began});
+    for (const DrawnRun& drawn : run.drawn) {
+      const bool is_earlier = drawn.trial && *drawn.trial < run.earlier_trials.size();
+      subjects.push_back({is_earlier ? &run.earlier_trials[*drawn.trial] : &run.curves, &run.verdict.progress,
+                          drawn.trial ? run.verdict.trials[*drawn.trial].began : run.began, drawn});
+    }
+  }
+  std::ranges::stable_sort(subjects, {},
+                           [](const Subject& one) { return one.among_others.value_or(DrawnRun{}).colour; });
+  return subjects;
+}
+
 class ChartSet {
  public:
   explicit ChartSet(std::span<const RunView> runs) : runs_{runs} {}
 
   // Returns the chart, or null if there was nothing to draw.
-  Chart* add(const RunView& run, const Chart& blank, const Curve& curve, const std::string& name = "",
+  Chart* add(const Subject& subject, const Chart& blank, const Curve& curve, const std::string& name = "",
              double unit = 1) {
     if (curve.empty()) return nullptr;
     auto chart = std::ranges::find(charts_, blank.title, &Chart::title);
     if (chart == charts_.end()) chart = charts_.insert(chart, blank);
-    const bool compares = runs_.size() > 1;
-    Line line{compares ? run.name + (name.empty() ? "" : ", " + name) : name, curve.points(),
-              compares ? static_cast<std::size_t>(&run - runs_.data()) : chart->lines.size(), run.began};
+    const auto& drawn = subject.among_others;
+    chart->compares = drawn.has_value();
+    Line line{drawn ? drawn->label + (name.empty() ? "" : ", " + name) : name, curve.points(),
+              drawn ? drawn->colour : chart->lines.size(), subject.began};
     for (Point& point : line.points) point.value /= unit;
     chart->lines.push_back(std::move(line));
     return &*chart;
+  }
+
+  Chart* add(const RunView& run, const Chart& blank, const Curve& curve, const std::string& name, double unit) {
+    const bool compares = runs_.size() > 1 && !run.drawn.empty();
+    return add({.began = run.began, .among_others = compares ? std::optional{run.drawn[0]} : std::nullopt}, blank,
+               curve, name, unit);
   }
 
   void add_nodes(const RunView& run, const char* title, Gauge gauge, double unit, std::optional<double> limit) {
@@ -146,18 +177,20 @@ std::vector<double> Scale::ticks(int most) const {
 
 std::vector<Chart> charts_of(std::span<const RunView> runs) {
   ChartSet set{runs};
-  const bool compares = runs.size() > 1;
-  for (const RunView& run : runs) {
-    if (const auto& goal = run.verdict.progress.goal) set.add(run, {goal->name}, run.curves.goal);
+  const std::vector<Subject> subjects = subjects_of(runs);
+  const bool compares = subjects.size() > 1;
+  for (const Subject& one : subjects) {
+    if (const auto& goal = one.progress->goal) set.add(one, {goal->name}, one.curves->goal);
   }
-  for (const RunView& run : runs)
-    set.add(run, {"Loss"}, run.curves.loss, !compares && !run.curves.validation_loss.empty() ? "training" : "");
-  for (const RunView& run : runs)
-    set.add(run, {compares ? "Validation loss" : "Loss"}, run.curves.validation_loss, compares ? "" : "validation");
-  for (const RunView& run : runs) set.add(run, {"Gradient norm"}, run.curves.grad_norm);
-  for (const RunView& run : runs) set.add(run, {.title = "Seconds a step", .starts_at_zero = true}, run.curves.pace);
-  for (const RunView& run : runs) {
-    for (const auto& [name, curve] : run.curves.others) set.add(run, {name}, curve);
+  for (const Subject& one : subjects)
+    set.add(one, {"Loss"}, one.curves->loss, !compares && !one.curves->validation_loss.empty() ? "training" : "");
+  for (const Subject& one : subjects)
+    set.add(one, {compares ? "Validation loss" : "Loss"}, one.curves->validation_loss, compares ? "" : "validation");
+  for (const Subject& one : subjects) set.add(one, {"Gradient norm"}, one.curves->grad_norm);
+  for (const Subject& one : subjects)
+    set.add(one, {.title = "Seconds a step", .starts_at_zero = true}, one.curves->pace);
+  for (const Subject& one : subjects) {
+    for (const auto& [name, curve] : one.curves->others) set.add(one, {mask_secrets(name)}, curve);
   }
   for (const RunView& run : runs) set.add_machine(run);
   return set.take();

@@ -18,6 +18,7 @@ struct Chart {
   std::optional<double> limit;
   bool starts_at_zero = false;
   bool is_of_machine = false;
+  bool compares = false;  // Its lines are of different runs or trials.
 };
 
 // A finding, or a restart.

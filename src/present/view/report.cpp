@@ -1,11 +1,13 @@
 #include "present/view/report.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "base/units.hpp"
 #include "model/version.hpp"
 #include "present/gpu_report.hpp"
 #include "present/node_report.hpp"
+#include "present/run_table_report.hpp"
 #include "present/trace_report.hpp"
 #include "present/verdict_text.hpp"
 #include "present/view/flame_graph.hpp"
@@ -90,27 +92,36 @@ std::string card(std::string_view classes, std::string_view kind, const std::str
 }
 
 std::string failure_card(const Failure& failure, std::string_view classes, const std::string& attempt) {
-  return card(classes, name_of(failure.cause),
+  return card(classes, cause_label(failure),
               attempt + failure.message +
                   (origin_of(failure).empty() ? "" : fmt::format(" It began on {}.", origin_of(failure))),
               failure.evidence, failure.advice, std::nullopt);
 }
 
+// A fault that has cost the run an attempt matters more than anything that only slows it.
+int urgency_of(const Finding& finding) {
+  if (finding.severity == Severity::info) return 0;
+  if (is_bottleneck(finding.kind)) return 1;
+  if (finding.severity == Severity::critical) return finding.cleared ? 5 : 6;
+  return finding.cleared ? 2 : 4;
+}
+
 std::string findings_html(const RunView& run) {
   constexpr std::size_t most_open = 4;
+  constexpr int urgency_of_a_restart = 3;
+  std::multimap<int, std::string, std::greater<>> by_urgency;
+  for (const Finding& one : findings_of(run))
+    by_urgency.emplace(urgency_of(one), card(name_of(one.severity), name_of(one.kind), one.message, one.evidence,
+                                             one.advice, one.cleared));
+  for (std::size_t at = 0; at + 1 < run.attempts.size(); ++at) {
+    if (const auto& failure = run.attempts[at].failure)
+      by_urgency.emplace(urgency_of_a_restart, failure_card(*failure, "restart", fmt::format("Attempt {}: ", at + 1)));
+  }
   std::vector<std::string> cards;
   if (run.verdict.failure)
     cards.push_back(failure_card(*run.verdict.failure, "critical", "") +
                     folded("Where each process was", run.stacks, true));
-  std::vector<Finding> findings = findings_of(run);
-  std::ranges::stable_sort(findings, std::greater{},
-                           [](const Finding& one) { return std::pair{one.severity, !one.cleared}; });
-  for (const Finding& one : findings)
-    cards.push_back(card(name_of(one.severity), name_of(one.kind), one.message, one.evidence, one.advice, one.cleared));
-  for (std::size_t at = 0; at + 1 < run.attempts.size(); ++at) {
-    if (const auto& failure = run.attempts[at].failure)
-      cards.push_back(failure_card(*failure, "info", fmt::format("Attempt {}: ", at + 1)));
-  }
+  for (const auto& [urgency, html] : by_urgency) cards.push_back(html);
   const std::size_t open = std::min(cards.size(), most_open);
   const std::string rest = join(std::span{cards}.subspan(open), "");
   return join(std::span{cards}.first(open), "") +
@@ -165,16 +176,51 @@ std::string details_of(const RunView& run) {
   std::vector<std::string> notes = run.verdict.remarks;
   if (!seen.command.empty())
     notes.insert(notes.begin(), fmt::format("On {}: {}", seen.host, shell_command(seen.command)));
+  const RunSetup& setup = run.verdict.setup;
+  if (setup.git)
+    notes.push_back(fmt::format("Commit {}{}", setup.git->commit, setup.git->is_dirty ? ", with changes" : ""));
+  for (const auto& [name, version] : setup.versions) notes.push_back(fmt::format("{} {}", name, version));
+  std::string hyperparameters;
+  for (const auto& [name, value] : setup.hyperparameters) hyperparameters += fmt::format("{} = {}\n", name, value);
   for (const std::string& unseen : run.diagnosis.unseen) notes.push_back("Not seen: " + unseen);
   return folded("What trainsitter did", join(run.actions, "\n"), run.attempts.size() > 1) +
          (run.verdict.failure ? "" : folded("Where each process was at the last hang", run.stacks)) +
          folded("The last output", join(run.last_lines, "\n"), run.verdict.failure.has_value()) +
-         folded("Notes", join(notes, "\n"));
+         folded("Hyperparameters", hyperparameters) + folded("Notes", join(notes, "\n"));
+}
+
+std::string table_html(const RunTable& table) {
+  if (table.rows.size() < 2) return "";
+  constexpr std::size_t colours = 8;
+  std::string html;
+  for (std::size_t at = 0; const Row& row : run_table_rows(table, table.columns.size())) {
+    std::string cells;
+    for (const std::string& cell : row) {
+      const bool has_key = at > 0 && at <= colours && cells.empty();
+      cells += html_element(at == 0 ? "th" : "td", (has_key ? fmt::format(R"(<i class="c{}"></i>)", at - 1) : "") +
+                                                       html_text(cell.empty() ? "-" : cell));
+    }
+    html += html_element("tr", cells);
+    ++at;
+  }
+  return html_element("div", html_element("table", html), "scroll");
+}
+
+std::string marks_legend(std::span<const Mark> marks) {
+  std::set<std::optional<Severity>> kinds;
+  for (const Mark& mark : marks) kinds.insert(mark.severity);
+  constexpr const char* words[] = {"a stall that ended", "a warning", "a critical finding"};
+  std::string legend;
+  for (const std::optional<Severity>& kind : kinds)
+    legend += fmt::format(R"( <i class="{}"></i>{})", kind ? name_of(*kind) : "restart",
+                          kind ? words[static_cast<std::size_t>(*kind)] : "a restart");
+  return legend.empty() ? "" : html_element("p", "Dashed lines, which tell more under the pointer:" + legend, "marks");
 }
 
 std::string charts_html(std::span<const RunView> runs) {
   const std::vector<Chart> charts = charts_of(runs);
-  const ChartPainter painter{charts, runs.size() == 1 ? marks_of(runs[0]) : std::vector<Mark>{}};
+  const std::vector<Mark> marks = runs.size() == 1 && runs[0].drawn.empty() ? marks_of(runs[0]) : std::vector<Mark>{};
+  const ChartPainter painter{charts, marks};
   std::string figures[2];
   for (const Chart& chart : charts)
     figures[chart.is_of_machine ? 1 : 0] += painter.figure(chart, &chart == charts.data() && !chart.is_of_machine);
@@ -185,13 +231,13 @@ std::string charts_html(std::span<const RunView> runs) {
   return fmt::format(
              R"(<div id="charts" data-axis="{0}" data-has-times="{1:d}"><div hidden>{2}</div><p id="controls">By {0}</p>)",
              axis, painter.has_times(), painter.marks_data()) +
-         section("Training", html_element("div", figures[0], "grid")) +
+         section("Training", marks_legend(marks) + html_element("div", figures[0], "grid")) +
          section("Machine", html_element("div", figures[1], "grid")) + "</div>";
 }
 
 }  // namespace
 
-std::string report_html(std::span<const RunView> runs) {
+std::string report_html(std::span<const RunView> runs, const RunTable& table) {
   const bool compares = runs.size() > 1;
   std::string before;
   std::string after;
@@ -199,7 +245,8 @@ std::string report_html(std::span<const RunView> runs) {
     const auto titled = [&](std::string_view title) {
       return std::string{title} + (compares ? ": " + html_text(run.name) : "");
     };
-    before += banner_of(run, compares ? std::optional{static_cast<std::size_t>(&run - runs.data())} : std::nullopt);
+    (compares ? after : before) +=
+        banner_of(run, compares && !run.drawn.empty() ? std::optional{run.drawn[0].colour} : std::nullopt);
     (compares ? after : before) += section(titled("Findings"), findings_html(run));
     after += section(titled("Nodes"), nodes_html(run)) + section(titled("Time"), time_html(run)) +
              section(titled("Code"), stacks_html(run.observations, run.diagnosis)) +
@@ -209,6 +256,7 @@ std::string report_html(std::span<const RunView> runs) {
           section(titled("Profile"), html_element("pre", html_text(trace_text(*run.profile, 8, Style{})), "table"));
     after += section(titled("Record"), details_of(run));
   }
+  before += section(compares ? "Runs, best first" : "Trials, best first", table_html(table));
   const std::string title =
       compares ? fmt::format("{} runs", runs.size()) : html_text(headline_of(runs[0]).word + ": " + runs[0].name);
   return fmt::format(R"(<!DOCTYPE html>

@@ -123,7 +123,7 @@ std::string storage_text(const RunView& run) {
 std::vector<InkedText> finding_lines(const RunView& run) {
   std::vector<InkedText> lines;
   if (const auto& failure = run.verdict.failure)
-    lines = {{fmt::format("{}: {}", name_of(failure->cause), failure->evidence), Ink::critical},
+    lines = {{fmt::format("{}: {}", cause_label(*failure), failure->evidence), Ink::critical},
              {"  " + failure->advice}};
   std::vector<Finding> findings = findings_of(run);
   std::ranges::reverse(findings);
@@ -145,7 +145,7 @@ Ink ink_of(Severity severity) {
   return severity == Severity::critical ? Ink::critical : (severity == Severity::warning ? Ink::warning : Ink::dim);
 }
 
-void draw_run(Screen& screen, const RunView& run, bool wants_log_scale, bool can_go_back) {
+void draw_run(Screen& screen, const RunView& run, const ViewChoice& choice) {
   const std::vector<std::string> cells = machine_cells(screen, run);
   const int across = std::max(1, screen.columns / 40);
   const int machine_rows = std::min((static_cast<int>(cells.size()) + across - 1) / across, screen.rows / 4);
@@ -159,7 +159,7 @@ void draw_run(Screen& screen, const RunView& run, bool wants_log_scale, bool can
   row += draw_charts(
       screen, row,
       std::max(6, (last_row - row - machine_rows - static_cast<int>(nodes.size()) - finding_rows - 2) * 2 / 3), run,
-      wants_log_scale);
+      choice.wants_log_scale);
   for (int at = 0; at < std::min(static_cast<int>(cells.size()), machine_rows * across); ++at)
     screen.strokes.push_back({row + at / across, at % across * (screen.columns / across), screen.columns / across,
                               cells[static_cast<std::size_t>(at)]});
@@ -171,10 +171,13 @@ void draw_run(Screen& screen, const RunView& run, bool wants_log_scale, bool can
   const auto output_rows = std::min(static_cast<std::size_t>(std::max(0, last_row - ++row)), run.last_lines.size());
   for (const std::string& line : std::span{run.last_lines}.last(output_rows))
     screen.put(row++, 0, mask_secrets(line), Ink::dim);
-  screen.put(last_row, 0,
-             fmt::format("{:<{}}", fmt::format(" q quit   ? help   l log scale{}", can_go_back ? "   b back" : ""),
-                         screen.columns),
-             Ink::chosen);
+  draw_keys(screen, choice, "");
+}
+
+void draw_keys(Screen& screen, const ViewChoice& choice, std::string_view note) {
+  const std::string keys =
+      fmt::format(" q quit   ? help   l log scale   n, p series{}{}", choice.can_go_back ? "   b back" : "", note);
+  screen.put(screen.rows - 1, 0, fmt::format("{:<{}}", keys, screen.columns), Ink::chosen);
 }
 
 void draw_run_list(Screen& screen, std::span<const RunLine> lines, std::size_t chosen) {
@@ -196,6 +199,7 @@ void draw_help(Screen& screen) {
                                    "  q             quit; the job goes on",
                                    "  ?, h          this help",
                                    "  l             a log scale for the loss and the gradient norm",
+                                   "  n, p          the next and the previous page of series",
                                    "  b, Esc        back to the list of runs",
                                    "  up, down      choose a run, as do k and j; enter opens it",
                                    "",

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "model/run_table.hpp"
 #include "model/run_view.hpp"
 
 // What `top` shows, apart from any terminal.
@@ -39,7 +40,17 @@ struct Screen {
 
 Ink ink_of(Severity severity);
 
-void draw_run(Screen& screen, const RunView& run, bool wants_log_scale, bool can_go_back);
+// What the keys have chosen.
+struct ViewChoice {
+  std::size_t page = 0;
+  bool wants_log_scale = false;
+  bool can_go_back = false;
+};
+
+void draw_run(Screen& screen, const RunView& run, const ViewChoice& choice);
+// A page of the runs' series, overlaid under their table. Returns how many pages there are.
+std::size_t draw_series(Screen& screen, std::span<const RunView> runs, const RunTable& table, const ViewChoice& choice);
+void draw_keys(Screen& screen, const ViewChoice& choice, std::string_view note);
 void draw_run_list(Screen& screen, std::span<const RunLine> lines, std::size_t chosen);
 void draw_help(Screen& screen);
 

@@ -106,7 +106,7 @@ std::string ChartPainter::figure(const Chart& chart, bool is_wide) const {
     const std::string colour = fmt::format("c{}", line.colour % colour_count);
     paths += fmt::format(R"(<path class="{}" data-name="{}" data-points="{}" d="{}"/>)", colour, html_text(line.name),
                          points_data(line), path_of(line, values));
-    if (chart.lines.size() > 1) legend += legend_entry(colour, line.name);
+    if (chart.lines.size() > 1 || chart.compares) legend += legend_entry(colour, line.name);
   }
   return fmt::format(
       R"(<figure class="chart{0}" data-log="{1:d}" data-zero="{2:d}" data-limit="{3}"><figcaption><b>{4}</b><small>{5}</small>{6}</figcaption>)"

@@ -1,6 +1,7 @@
 #include "present/view/text_chart.hpp"
 
 #include <cmath>
+#include <ranges>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -59,23 +60,35 @@ void draw_line(Screen& screen, const Area& plot, const Line& line, const Scale& 
       const unsigned cell = dots.cell(row, column);
       if (cell == 0) continue;
       std::string glyph;
-      append_utf8(glyph, screen.has_unicode ? 0x2800 + cell : (line.colour == 0 ? U'*' : U'o'));
-      screen.put(plot.row + row, plot.column + column, std::move(glyph), line.colour == 0 ? Ink::curve : Ink::warning);
+      append_utf8(glyph, screen.has_unicode ? 0x2800 + cell : static_cast<char32_t>(glyph_of_line(line.colour)));
+      screen.put(plot.row + row, plot.column + column, std::move(glyph), ink_of_line(line.colour));
     }
   }
 }
 
 }  // namespace
 
+Ink ink_of_line(std::size_t colour) {
+  constexpr Ink inks[] = {Ink::curve,    Ink::warning, Ink::ok,    Ink::restart,
+                          Ink::critical, Ink::bold,    Ink::plain, Ink::dim};
+  return inks[colour % std::size(inks)];
+}
+
+char glyph_of_line(std::size_t colour) {
+  constexpr std::string_view glyphs = "*o+x#@%~";
+  return glyphs[colour % glyphs.size()];
+}
+
 void draw_chart(Screen& screen, const Area& area, const Chart& chart, const Scale& values, const Scale& steps,
                 std::span<const Mark> marks) {
   constexpr int label_width = 8;
   const Area plot{area.row + 1, area.column + label_width, area.rows - 1, area.columns - label_width - 1};
   if (plot.rows < 1 || plot.columns < 2) return;
-  const std::string heading =
-      fmt::format("{} {}{}{}", chart.title, short_number(chart.lines[0].points.back().value),
-                  chart.lines.size() > 1 ? ", validation " + short_number(chart.lines[1].points.back().value) : "",
-                  values.is_log() ? " (log)" : "");
+  std::string heading = chart.title;
+  if (!chart.compares) heading += " " + short_number(chart.lines[0].points.back().value);
+  if (!chart.compares && chart.lines.size() > 1)
+    heading += ", validation " + short_number(chart.lines[1].points.back().value);
+  if (values.is_log()) heading += " (log)";
   screen.strokes.push_back({area.row, area.column, area.columns - 1, heading, Ink::bold});
   for (const auto& [row, place] : {std::pair{plot.row + plot.rows - 1, 0.0}, {plot.row, 1.0}})
     screen.strokes.push_back({row, area.column, label_width,
@@ -90,7 +103,8 @@ void draw_chart(Screen& screen, const Area& area, const Chart& chart, const Scal
     for (int row = 0; mark.index && row < plot.rows; ++row)
       screen.put(plot.row + row, column_of(mark), screen.has_unicode ? "┊" : ":", ink_for(mark));
   }
-  for (const Line& line : chart.lines) draw_line(screen, plot, line, values, steps);
+  // The best is drawn last, on top.
+  for (const Line& line : chart.lines | std::views::reverse) draw_line(screen, plot, line, values, steps);
   for (const Mark& mark : marks) {
     if (mark.index) screen.put(plot.row, column_of(mark), mark.severity ? "!" : "R", ink_for(mark));
   }
