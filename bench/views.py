@@ -38,14 +38,18 @@ def report(folder: Path) -> Iterator[Figure]:
 
 
 def listing(folder: Path) -> Iterator[Figure]:
-    subprocess.run(run_of(60, 0), cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    settings = [f"setting{number}={number}" for number in range(30)]
+    subprocess.run([*run_of(60, 0), "lr=LR", *settings], cwd=folder, stdout=subprocess.DEVNULL, check=True)
     for number in range(2, 1001):
-        shutil.copytree(folder / "runs/job_1", folder / f"runs/job_{number}")
+        record = shutil.copytree(folder / "runs/job_1", folder / f"runs/job_{number}") / "run.json"
+        record.write_text(record.read_text().replace("LR", str(1 / number)))
     peer = "import glob, json; [json.load(open(name)) for name in glob.glob('runs/*/run.json')]"
     ours, theirs = race([[PROGRAM, "ls"], [sys.executable, "-c", peer]], folder)
     yield Figure(
         "`ls` of 1,000 runs", 1000 * ours, "ms", f"Python loads their records in {1000 * theirs:.0f} ms", at_most=200
     )
+    ours, theirs = race([[PROGRAM, "compare"], [sys.executable, "-c", peer]], folder)
+    yield Figure("`compare` of 1,000 runs", 1000 * ours, "ms", f"{ours / theirs:.1f} times Python's", at_most=500)
 
 
 def drain(terminal: int) -> None:

@@ -1,8 +1,10 @@
 import signal
 import subprocess
+import tempfile
 
 import pytest
 from harness import PATIENCE, Workplace
+from pane import Pane
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -44,3 +46,10 @@ def small_disk(work):
     yield mount
     work.close()
     subprocess.run(["umount", "--lazy", point], capture_output=True)
+
+
+@pytest.fixture
+def pane(work):
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory() as folder:
+        yield Pane(work, f"{folder}/tmux")

@@ -118,3 +118,18 @@ def test_a_flood_of_steps_gets_its_report_after_the_run(work):
     assert "in the background" in work.read("err")
     wait_for(lambda: not work.processes())
     assert "1,999,999" in work.read("runs/job_1/report.html")
+
+
+def test_several_runs_have_their_table_and_curves_named_by_what_differs(work, browser):
+    source = "for step in range(1, 30): print(f'step {step} loss {float(sys.argv[2]) / step}')"
+    for rate in "2", "1":
+        work.call("run", "--", *work.script(source), "--lr", rate, "--note", "<b>" + rate, "--seed", "0")
+    with opened(browser, report_of(work, "job_1", "job_2")) as page:
+        assert page.locator("table").first.locator("th").all_text_contents()[:3] == ["RUN", "lr", "note"]
+        assert page.locator("table").first.locator("td").all_text_contents()[:3] == ["job_2", "1", "<b>1"]
+        assert page.locator(".chart figcaption span").first.text_content() == "lr=1 note=<b>1 (job_2)"
+
+
+def test_the_markers_are_explained(work, browser):
+    with opened(browser, report_of(work, work.write("log", steps_log([2] * 50 + ["nan"] * 9)))) as page:
+        assert "a critical finding" in page.locator(".marks").text_content()

@@ -1,48 +1,12 @@
 """`top`, in tmux."""
 
 import os
-import shlex
 import signal
-import subprocess
-import tempfile
 
 import pytest
 from harness import PROGRAM, is_running, steps_log, wait_for
 
 from bench.stand_in import memory
-
-
-class Pane:
-    def __init__(self, work, socket):
-        self.work, self.socket = work, socket
-
-    def tmux(self, *arguments):
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments]
-        return subprocess.check_output(
-            command, cwd=self.work.path, env=self.work.env | {"LC_ALL": "C.UTF-8"}, text=True
-        )
-
-    def open(self, *arguments, variables=""):
-        top = f"env {variables} {shlex.join([PROGRAM, 'top', *arguments])}"
-        script = f"echo before; stty -g >was; {top}; echo status $?; stty -g >is; exec sleep 999"
-        self.tmux("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script)
-
-    def showing(self, *texts):
-        def screen_with_all():
-            screen = self.tmux("capture-pane", "-p")
-            return all(text in screen for text in texts) and screen
-
-        return wait_for(screen_with_all, every=0.1)
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-
-@pytest.fixture
-def pane(work):
-    # A socket's path must be short.
-    with tempfile.TemporaryDirectory() as folder:
-        yield Pane(work, f"{folder}/tmux")
 
 
 def has_braille(screen):
@@ -132,3 +96,17 @@ def test_a_narrow_list_keeps_the_cause(work, pane):
 def test_it_needs_a_terminal(work):
     done = work.call("top", work.write("log", steps_log([2])))
     assert (done.returncode, b"needs a terminal" in done.stderr) == (3, True)
+
+
+def test_several_runs_are_overlaid_and_every_series_has_a_page(work, pane):
+    for rate in 1, 2:
+        source = (
+            f"for s in range(1, 30): print(f'step {{s}} loss {{{rate} / s}}', *(f'm{{n:02}}={{s}}' for n in range(12)))"
+        )
+        work.call("run", "--", *work.script(source), "--lr", str(rate))
+    pane.open("job_1", "job_2")
+    assert has_braille(pane.showing("job_1", "job_2", "lr", "Loss", "page 1 of 4"))
+    pane.press("n", "n", "n", "n", "n")
+    pane.showing("m11", "page 4 of 4")
+    pane.press("p")
+    pane.showing("page 3 of 4")

@@ -11,7 +11,7 @@ from .setup_notes import note_values
 
 def attach(module: Any, adapter: Adapter) -> None:
     def before(_callbacks: Any, config: Any = None, **_options: Any) -> None:
-        # Unresolved, since a resolver may draw a random number or read a secret.
+        # Unresolved, since a resolver may draw a random number or read a credential.
         values = sys.modules["omegaconf"].OmegaConf.to_container(config, resolve=False)
         note_values({name: value for name, value in values.items() if name != "hydra"})
 

@@ -1,4 +1,4 @@
-"""Notes the versions that a job runs with and the hyperparameters that it is given, without its secrets."""
+"""Notes the versions that a job runs with and the hyperparameters that it is given, without its credentials."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ from .files import ATTEMPT, HOOK
 
 FOLDER = os.path.join(HOOK, "setup")
 MOST_FILES = MOST_VALUES = MOST_NOTES = 300
-SECRET_WORDS = "token|secrets?|pass(word|wd|phrase)?|pwd|(api|access)?keys?|credentials?|auth\\w*|cookies?|webhook|dsn"
-# A URL's user or query, a long run of letters and digits, or a secret's name within the value.
-SECRET_VALUE = f"://.*[@?]|hooks?[./]|[A-Za-z0-9]{{20}}|({SECRET_WORDS}|bearer)\\W*[=: ]"
+PRIVATE_WORDS = (
+    "token|secre?ts?|pass(word|wd|phrase)?|pwd|(api|access)?keys?|credentials?|auth\\w*|cookies?|webhook|dsn"
+)
+# A URL's user or query, a long run of letters and digits, or such a word within the value.
+PRIVATE_VALUE = f"://.*[@?]|hooks?[./]|[A-Za-z0-9]{{20}}|({PRIVATE_WORDS}|bearer)\\W*[=: ]"
 notes = 0
 
 
@@ -33,10 +35,12 @@ def text_of(name: str, value: Any) -> str | None:
     if value is None or isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, (int, float)):
-        return "***" if re.search("passw|secret", words) else str(value)
+        return "***" if re.search("passw|secre?t", words) else str(value)
     text = str(os.fspath(value))
-    is_secret = re.search(f"(?<![a-z])({SECRET_WORDS})(?![a-z])", words) or re.search(SECRET_VALUE, text[:1000], re.I)
-    return "***" if is_secret else text[:200]
+    is_private = re.search(f"(?<![a-z])({PRIVATE_WORDS})(?![a-z])", words) or re.search(
+        PRIVATE_VALUE, text[:1000], re.I
+    )
+    return "***" if is_private else text[:200]
 
 
 def flattened(values: Any, prefix: str = "") -> dict[str, str]:
