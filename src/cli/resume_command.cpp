@@ -29,6 +29,9 @@ Result<> require_resumable(const Path& folder, const RunRecord& record, const In
     return fail("{} was not started by `trainsitter run`", name);
   if (state == RunState::running) return fail("{} is running", name);
   if (invocation.settings.force) return {};
+  if (!record.launch.folder.empty() && record.launch.folder != folder && real_path(".") != real_path(record.directory))
+    return fail("{} has been copied or moved from {}, and would go on in {}; if that is meant, add --force", name,
+                printable(record.launch.folder), printable(record.directory));
   if (state == RunState::requeued)
     return fail("{} waits in Slurm's queue; if it was cancelled there, add --force", name);
   if (state == RunState::finished && invocation.added.empty())
@@ -40,19 +43,23 @@ Result<> require_resumable(const Path& folder, const RunRecord& record, const In
   return {};
 }
 
-// Returns the command without added words, and puts all of those into `added`.
+// Returns the command without added words. Those of the last time go into `added`, unless it has new ones.
 Result<std::vector<std::string>> command_of(const RunRecord& record, std::vector<std::string>& added) {
   const auto is_masked = [](const std::string& word) { return word.contains("***"); };
   std::vector<std::string> words = record.command;
-  if (std::ranges::any_of(words, is_masked)) {
+  if (!record.launch.is_unmasked && std::ranges::any_of(words, is_masked)) {
     const auto given = std::span{added}.first(std::min(added.size(), words.size()));
     if (!is_same_command(words, mask_secrets(given)) || std::ranges::any_of(given, is_masked))
       return fail("a secret in its command was not stored. Give the command again, with the secret, after --: {}",
                   printable(shell_command(words), 2000));
-    words = std::exchange(added, {});
+    words.assign(given.begin(), given.end());
+    added.erase(added.begin(), added.begin() + std::ssize(words));
   }
   const std::size_t own = record.command.size() - std::min(record.launch.added_words, record.command.size() - 1);
-  added.insert(added.begin(), words.begin() + static_cast<std::ptrdiff_t>(own), words.end());
+  const std::vector<std::string> earlier{words.begin() + static_cast<std::ptrdiff_t>(own), words.end()};
+  if (added.empty()) added = earlier;
+  if (!earlier.empty() && added != earlier)
+    print_remark("the new words replace those added before: " + printable(shell_command(mask_secrets(earlier)), 2000));
   words.resize(own);
   return words;
 }

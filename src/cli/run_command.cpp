@@ -66,6 +66,7 @@ LineageRequest lineage_request(const Settings& settings, const std::vector<std::
           .is_fresh = settings.fresh,
           .resume_from = settings.resume_from,
           .own_run = earlier.transform([](const EarlierRun& run) { return run.folder; }),
+          .yields_to_later_runs = recovery.is_resumed && !settings.force,
           .resume = {.moves_aside = goes_on, .expects_checkpoints = policy.attempt.has_seen_checkpoint}};
 }
 
@@ -123,14 +124,17 @@ VariableChanges variables_for(const Settings& settings, const Path& folder, cons
 }
 
 // Words after `sh -c SCRIPT` reach the script only as "$@".
-void warn_of_lost_arguments(const Invocation& invocation) {
+Result<> check_added_words(const Invocation& invocation) {
   const std::vector<std::string>& command = invocation.arguments;
   const RecoveryOptions& recovery = invocation.settings.recovery;
   const bool is_script = command.size() >= 3 && Path{command[0]}.filename().native().ends_with("sh") &&
                          command[1].starts_with('-') && command[1].ends_with('c');
-  if (is_script && !contains_any(command[2], {"$@", "$*", "$0", "$1"}) &&
-      !(recovery.resume_words.empty() && recovery.retry_words.empty() && invocation.added.empty()))
-    print_remark(fmt::format(R"(added arguments will not reach the job; write it as {} -c '... "$@"' sh)", command[0]));
+  if (!is_script || contains_any(command[2], {"$@", "$*", "$0", "$1"})) return {};
+  const std::string trouble =
+      fmt::format(R"(added arguments will not reach the job; write it as {} -c '... "$@"' sh)", command[0]);
+  if (!invocation.added.empty()) return fail("{}", trouble);
+  if (!recovery.resume_words.empty() || !recovery.retry_words.empty()) print_remark(trouble);
+  return {};
 }
 
 int decline_to_continue(EarlierRun run) {
@@ -152,9 +156,8 @@ class RunStart {
   RunStart(const Invocation& invocation, const std::optional<EarlierRun>& resumed, DetachedStart* detached)
       : invocation_{invocation}, resumed_{resumed}, detached_{detached} {
     settings_.recovery.is_resumed = resumed.has_value();
-    std::vector<std::string> whole = invocation.arguments;
-    whole.insert(whole.end(), invocation.added.begin(), invocation.added.end());
-    recorded_ = command_without_secrets(whole, settings_.alerts);
+    whole_.insert(whole_.end(), invocation.added.begin(), invocation.added.end());
+    recorded_ = command_without_secrets(whole_, settings_.alerts);
     earlier_ = resumed || !slurm_ ? resumed : run_to_continue(settings_.runs_folder(), name_, recorded_, *slurm_);
   }
 
@@ -165,7 +168,11 @@ class RunStart {
     const auto claim = claim_run(name_, invocation_.arguments);
     if (!claim && claim.error().number == EADDRINUSE && !settings_.force)
       return refuse_twin(settings_.runs_folder(), name_, invocation_.arguments);
-    warn_of_lost_arguments(invocation_);
+    // Words may have been added to make it the command of another run.
+    const auto whole_claim = invocation_.added.empty() ? Fd{} : claim_run(name_, whole_);
+    if (!whole_claim && whole_claim.error().number == EADDRINUSE && !settings_.force)
+      return refuse_twin(settings_.runs_folder(), name_, whole_);
+    if (const auto fit = check_added_words(invocation_); !fit) return std::unexpected(fit.error());
     if (earlier_ && !resumed_ && stop_is_requested(earlier_->folder)) return decline_to_continue(*earlier_);
     const Pick pick = settings_.pick.count ? pick_and_explain(settings_, LeaseKind::run) : Pick{};
     if (pick.shortfall) return static_cast<int>(Status::unknown);
@@ -192,6 +199,9 @@ class RunStart {
     const std::vector<std::string>& continues = lineage.record.continues;
     SettingValues values = invocation_.values;
     if (pick.gpus.empty()) values.erase("gpus");
+    RunLaunch launch = launch_of(invocation_, resumed_);
+    launch.folder = folder.empty() ? "" : real_path(folder);
+    launch.is_unmasked = recorded_ == whole_;
     const RunBrief brief{folder,
                          name_,
                          recorded_,
@@ -199,7 +209,7 @@ class RunStart {
                          earlier_ ? earlier_->record.started : wall_now(),
                          resume,
                          continues.empty() ? "" : continues.back(),
-                         launch_of(invocation_, resumed_),
+                         launch,
                          resumed_.has_value()};
     FrontOptions front{launched, folder, encode(brief), {claim, pick.lease.get()}, settings_.quiet};
     front.first = {.arguments = arguments_for(settings_.recovery, policy_, resume.checkpoint),
@@ -233,6 +243,7 @@ class RunStart {
   Settings settings_ = invocation_.settings;
   std::string name_ = settings_.name.value_or(name_for_command(invocation_.arguments));
   std::optional<SlurmIdentity> slurm_ = own_slurm_identity();
+  std::vector<std::string> whole_ = invocation_.arguments;
   std::vector<std::string> recorded_;
   std::optional<EarlierRun> earlier_;
   PolicyState policy_;

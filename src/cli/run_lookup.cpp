@@ -1,6 +1,7 @@
 #include "cli/run_lookup.hpp"
 
 #include "cli/options.hpp"
+#include "query/stored_run.hpp"
 #include "store/run_folder.hpp"
 
 namespace trainsitter {
@@ -66,7 +67,12 @@ Result<std::vector<Path>> find_runs(std::span<const std::string> words, const Se
   std::vector<Path> folders;
   for (std::size_t at = 0; at < std::max<std::size_t>(1, words.size()); ++at) {
     const bool may_hold_runs = !words.empty() && is_folder(words[at]) && !is_run_folder(words[at]);
-    const std::vector<Path> held = may_hold_runs ? run_folders_below(words[at]) : std::vector<Path>{};
+    std::vector<Path> held = may_hold_runs ? run_folders_below(words[at]) : std::vector<Path>{};
+    if (held.empty() && !words.empty() && !is_run_folder(words[at])) {
+      held = runs_named(words[at], settings.runs_folder());
+      const auto latest = latest_of(held);
+      std::erase_if(held, [&](const Path& one) { return one != latest && state_of_run(one) != RunState::running; });
+    }
     folders.insert(folders.end(), held.begin(), held.end());
     if (!held.empty()) continue;
     const auto folder = find_run(words.subspan(at), settings);

@@ -13,6 +13,8 @@ constexpr int status_of_timeout = 124;  // As timeout(1) has it.
 
 int status_of_end(const RunSummary& run) {
   if (run.state == RunState::lost) return static_cast<int>(Status::unknown);
+  // A job whose loss is NaN may well exit with 0.
+  if (run.state == RunState::failed && run.exit_status == 0) return static_cast<int>(Status::critical);
   return run.exit_status.value_or(run.state == RunState::finished ? 0 : 1);
 }
 
@@ -58,7 +60,8 @@ CommandResult wait_command(const Invocation& invocation) {
   if (subject != nullptr) runs.insert(runs.begin(), subject->run());
   const int statuses[] = {status_of_end(*runs[0].verdict.run), static_cast<int>(Status::warning),
                           static_cast<int>(Status::critical), 0, status_of_timeout};
-  const int status = statuses[static_cast<std::size_t>(event)];
+  const bool lacks_checkpoint = settings.until == WaitEvent::checkpoint && event == WaitEvent::end;
+  const int status = std::max(statuses[static_cast<std::size_t>(event)], lacks_checkpoint ? 1 : 0);
   print(settings.json ? wait_json(event, status, runs) : wait_text(event, runs, Style::for_descriptor(STDOUT_FILENO)));
   return status;
 }

@@ -53,6 +53,8 @@ class Tracer {
     const auto own = request_.own_run ? records_.all().find(real_path(*request_.own_run)) : records_.all().end();
     if (own != records_.all().end()) {
       record = own->second;
+      if (request_.yields_to_later_runs) lineage_.refusal = later_run_in_its_place();
+      if (lineage_.refusal) return lineage_;
     } else {
       record = {request_.command, real_path(folder_), wall_now(), request_.is_fresh || request_.resume_from};
       record.sources = sum_sources(request_.command.words);
@@ -88,6 +90,23 @@ class Tracer {
   }
 
  private:
+  std::optional<std::string> later_run_in_its_place() const {
+    const CheckpointRecord& record = lineage_.record;
+    std::map<std::string, Time> last_saves;
+    for (const Claim& claim : claims_that_stand(record.claims))
+      last_saves[claim.series] = std::max(last_saves[claim.series], claim.written);
+    for (const auto& [folder, other] : records_.all()) {
+      for (const Claim& claim : claims_that_stand(other.claims)) {
+        const auto own = last_saves.find(claim.series);
+        if (folder != record.run && claim.basis >= Basis::inferred && own != last_saves.end() &&
+            claim.written > own->second && is_present(claim.path))
+          return fmt::format("{} has since saved {}, which the job might overwrite; resume that run, or add --force",
+                             shown(folder), shown(claim.path));
+      }
+    }
+    return std::nullopt;
+  }
+
   // Nobody has asked for an old checkpoint, so only an interrupted run of the very same job is taken up.
   void insist_on_same_job() {
     CheckpointRecord& record = lineage_.record;
@@ -189,6 +208,8 @@ class Tracer {
     const CheckpointRecord& record = lineage_.record;
     const ResumeSources sources{record.run, inheritance_of(record, records_).spare};
     Resume& resume = lineage_.resume = choose_and_clear(index_, request_.resume, sources, inspection_);
+    if (const auto changed = record.run.empty() ? std::nullopt : changed_source(record))
+      resume.notes.push_back({"resume", shown(*changed) + " has been changed since the run began"});
     if (resume.unreadable || !record.run.empty()) return;
     if (!resume.checkpoint) {
       if (!index_.places().empty())
@@ -230,6 +251,7 @@ CommandIdentity identity_of(std::vector<std::string> masked_command, const Path&
 Result<Lineage> trace_lineage(const LineageRequest& request, const Inspection& inspection) {
   Lineage lineage =
       request.checkpoints.folder || request.checkpoints.finds_folder ? Tracer{request, inspection}.run() : Lineage{};
+  if (lineage.refusal) return fail("{}", *lineage.refusal);
   if (!request.resume_from || lineage.resume.checkpoint || lineage.resume.unreadable) return lineage;
   const auto named = newest_at(*request.resume_from, inspection);
   if (!named) return fail("--resume-from: {}", named.error().message);

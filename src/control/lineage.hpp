@@ -19,6 +19,7 @@ struct LineageRequest {
   bool is_fresh = false;
   std::optional<Path> resume_from;
   std::optional<Path> own_run;  // It goes on in a new allocation.
+  bool yields_to_later_runs = false;  // It is refused if one has saved where it does.
   ResumeRequest resume;
 };
 
@@ -26,11 +27,12 @@ struct Lineage {
   CheckpointRecord record;  // Its `run` is set if it has been begun already.
   Resume resume;
   bool has_other_writer = false;
+  std::optional<std::string> refusal;
 };
 
 CommandIdentity identity_of(std::vector<std::string> masked_command, const Path& directory);
 
-// The error is that --resume-from names no good checkpoint.
+// The error is a refusal, or that --resume-from names no good checkpoint.
 Result<Lineage> trace_lineage(const LineageRequest& request, const Inspection& inspection);
 
 // Begins the run's record, and returns whether another live run saves in the same folder, if that `is_named`.

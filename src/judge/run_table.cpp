@@ -24,10 +24,10 @@ std::string_view last_part_of(std::string_view name) { return name.substr(name.r
 // These say where a run writes or meets its ranks, and not what it trains.
 bool is_housekeeping(const std::string& name) {
   static const RE2 names{
-      "(?i)(out|output|outputs|log|logs|logging|save|ckpt|checkpoints?|work|cache|results?|default_root|run|exp)_?"
-      "(dir|path|folder)|out|output|(run|exp|experiment|job|wandb)_?(name|id)|resume.*|.*_port|port|local_rank|"
+      "(?i)(out|output|outputs|log|logs|logging|save|work|cache|results?|default_root|run|exp)_?(dir|path|folder)|"
+      "(ckpt|checkpoints?)_?(dir|folder)|(run|exp|experiment|job|wandb)_?(name|id)|resume.*|.*_port|port|local_rank|"
       "rdzv_.*|cuda_visible_devices|hydra\\..*"};
-  return RE2::FullMatch(name, names) || RE2::FullMatch(std::string{last_part_of(name)}, names);
+  return is_one_of(name, {"out", "output"}) || RE2::FullMatch(name, names) || RE2::FullMatch(std::string{last_part_of(name)}, names);
 }
 
 // A flag's value often comes back under a framework's name for it.
@@ -78,6 +78,11 @@ void keep_differences(RunTable& table) {
     std::erase_if(row.differs, [&](const Hyperparameter& one) { return !contains(table.columns, one.name); });
 }
 
+std::string outcome_of(const Trial& trial) {
+  if (trial.progress.finished) return "finished";
+  return trial.progress.position && trial.progress.position->total ? "ended early" : "ended";
+}
+
 void name_rows(RunTable& table) {
   std::set<Path> parents;
   const auto path_of = [](const RunRow& row) {
@@ -87,7 +92,7 @@ void name_rows(RunTable& table) {
   for (const RunRow& row : table.rows) parents.insert(path_of(row).parent_path());
   for (RunRow& row : table.rows) {
     row.name = parents.size() == 1 ? path_of(row).filename().native() : row.folder;
-    if (row.trial) row.name += fmt::format(" #{}", *row.trial);
+    if (row.trial) row.name += fmt::format(" #{}", row.number);
   }
 }
 
@@ -132,9 +137,11 @@ RunTable tabulate(std::span<const Verdict> runs, std::span<const std::string> fo
     for (std::size_t at = 0; at < run.trials.size(); ++at) {
       const Trial& trial = run.trials[at];
       RunRow& row = table.rows.emplace_back(RunRow{source, whole.folder, at, trial.hyperparameters, trial.progress});
-      const bool is_last = at + 1 == run.trials.size();
-      row.outcome = is_last ? whole.outcome : (trial.progress.finished ? "finished" : "failed");
-      if (is_last) row.failure = run.failure;
+      row.number = trial.number.value_or(at);
+      // Hydra goes on after an error, and raises it at the end.
+      const bool shares_outcome = run.failure && trial.number ? trial.has_failed : at + 1 == run.trials.size();
+      row.outcome = shares_outcome ? whole.outcome : outcome_of(trial);
+      if (shares_outcome) row.failure = run.failure;
     }
   }
   for (RunRow& row : table.rows) {

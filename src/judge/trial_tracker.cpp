@@ -20,11 +20,21 @@ void TrialTracker::forget_readings() {
 }
 
 void TrialTracker::read(std::string_view line) {
-  static const RE2 of_hydra{R"(\[HYDRA\]\s+#\d+ :(.*))", RE2::Latin1};
-  std::string overrides;
-  if (!line.contains("[HYDRA]") || !RE2::PartialMatch({line.data(), line.size()}, of_hydra, &overrides)) return;
-  const std::vector<std::string_view> words = split_at_spaces(overrides);
-  heading_ = hyperparameters_in(mask_secrets(std::vector<std::string>{words.begin(), words.end()}));
+  static const RE2 heading{R"(\[HYDRA\]\s+#(\d{1,6}) :(.*))", RE2::Latin1};
+  const auto given_in = [](std::string_view text) {
+    const std::vector<std::string_view> words = split_at_spaces(text);
+    return hyperparameters_in(mask_secrets(std::vector<std::string>{words.begin(), words.end()}));
+  };
+  if (constexpr std::string_view error = "Error executing job with overrides: ["; line.starts_with(error)) {
+    std::string overrides{line.substr(error.size())};
+    static const RE2 punctuation{R"(^'|', '|'\]\s*$)", RE2::Latin1};
+    RE2::GlobalReplace(&overrides, punctuation, " ");
+    blamed_ = given_in(overrides);
+  }
+  std::size_t number = 0;
+  if (std::string overrides;
+      line.contains("[HYDRA]") && RE2::PartialMatch({line.data(), line.size()}, heading, &number, &overrides))
+    heading_ = {number, given_in(overrides)};
 }
 
 bool TrialTracker::begins_at(const Reading& reading, const Circumstances& circumstances) const {
@@ -35,7 +45,7 @@ bool TrialTracker::begins_at(const Reading& reading, const Circumstances& circum
     return next < recalled_->size() && reading.time > (*recalled_)[next - 1].ended &&
            (reading.rewound || reading.time >= (*recalled_)[next].began);
   }
-  if (heading_) return !circumstances.is_restarted || *heading_ != hyperparameters_;
+  if (heading_) return !circumstances.is_restarted || !own_heading_ || heading_->number != own_heading_->number;
   if (circumstances.is_restarted || has_failed_ || reading.position.index > first_->position.index + 1) return false;
   if (circumstances.is_stated) return true;
   // A count that only begins anew with each epoch finds the loss where it was.
@@ -45,10 +55,10 @@ bool TrialTracker::begins_at(const Reading& reading, const Circumstances& circum
   return !goes_on && (circumstances.has_ended || circumstances.is_live);
 }
 
-void TrialTracker::begin_next(const Progress& whole) {
+void TrialTracker::begin_next(const Progress& whole, bool has_ended) {
   ended_.push_back(present(whole));
-  ended_.back().progress.finished = !has_failed_;
-  hyperparameters_.clear();
+  ended_.back().progress.finished = has_ended;
+  own_heading_.reset();
   first_.reset();
   first_loss_ = last_loss_ = std::nullopt;
   best_loss_ = {};
@@ -56,7 +66,10 @@ void TrialTracker::begin_next(const Progress& whole) {
 }
 
 void TrialTracker::take(const Reading& reading) {
-  if (heading_) hyperparameters_ = *std::exchange(heading_, std::nullopt);
+  if (heading_) own_heading_ = std::exchange(heading_, std::nullopt);
+  // A count that goes back, but not to its start, is that of a training beside this one.
+  are_mixed_ |= reading.rewound && first_ && !own_heading_ && !has_failed_ && !recalled_ && !ended_.empty() &&
+                reading.position.index > first_->position.index + 1;
   has_failed_ = false;
   if (!first_) first_ = reading;
   last_ = reading;
@@ -71,7 +84,11 @@ void TrialTracker::take(const Metric& metric, double value) {
 }
 
 Trial TrialTracker::present(const Progress& whole) const {
-  Trial trial{whole, first_->time, last_.time, hyperparameters_};
+  Trial trial{whole, first_->time, last_.time};
+  if (own_heading_) {
+    trial.hyperparameters = own_heading_->hyperparameters;
+    trial.number = own_heading_->number;
+  }
   Progress& progress = trial.progress;
   progress.position = last_.position;
   progress.eta.reset();
@@ -85,10 +102,14 @@ Trial TrialTracker::present(const Progress& whole) const {
 }
 
 std::vector<Trial> TrialTracker::trials(const Progress& whole) const {
+  if (!has_several()) return {};
   std::vector<Trial> all = ended_;
-  if (has_several()) all.push_back(present(whole));
+  all.push_back(present(whole));
+  for (Trial& trial : all) trial.has_failed = trial.number && trial.hyperparameters == blamed_;
   for (std::size_t at = 0; recalled_ && at < all.size(); ++at) {
     all[at].hyperparameters = (*recalled_)[at].hyperparameters;
+    all[at].number = (*recalled_)[at].number;
+    all[at].has_failed = (*recalled_)[at].has_failed;
     all[at].progress.finished = (*recalled_)[at].progress.finished;
     all[at].progress.step_time = (*recalled_)[at].progress.step_time;
   }

@@ -24,24 +24,31 @@ class TrialTracker {
   bool may_begin_at(const Reading& reading) const { return reading.rewound || heading_ || recalled_; }
   bool begins_at(const Reading& reading, const Circumstances& circumstances) const;
   // `whole` is the progress of all readings so far.
-  void begin_next(const Progress& whole);
+  void begin_next(const Progress& whole, bool has_ended);
   void take(const Reading& reading);
   void take(const Metric& metric, double value);
 
-  bool has_several() const { return !ended_.empty(); }
+  bool has_several() const { return !ended_.empty() && !are_mixed_; }
   // None unless there are several.
   std::vector<Trial> trials(const Progress& whole) const;
 
  private:
   Trial present(const Progress& whole) const;
 
+  struct Heading {
+    std::size_t number = 0;
+    Hyperparameters hyperparameters;
+  };
+
   std::vector<Trial> ended_;
   std::optional<std::vector<Trial>> recalled_;
-  std::optional<Hyperparameters> heading_;  // Since the last reading.
+  std::optional<Heading> heading_;  // Since the last reading.
+  std::optional<Hyperparameters> blamed_;  // Those of the trial that Hydra says has failed.
   bool has_failed_ = false;
+  bool are_mixed_ = false;  // Several trainings print at once.
 
   // Of the present one.
-  Hyperparameters hyperparameters_;
+  std::optional<Heading> own_heading_;
   std::optional<Reading> first_;
   Reading last_;
   std::optional<double> first_loss_;

@@ -54,6 +54,7 @@ struct FlightRecord {
   int world_size = 0;
   std::int64_t request = 0;  // The one that it answers.
   std::string node;
+  bool has_busy_threads = false;  // One of them may yet make a call.
 };
 
 }  // namespace trainsitter

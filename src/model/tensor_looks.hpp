@@ -62,6 +62,7 @@ struct ReplicaLook {
   bool has_subgroups = false;
   std::optional<std::int64_t> batch;        // A checksum of what the wrapper was given.
   std::optional<std::int64_t> collectives;  // So far.
+  std::optional<std::int64_t> weights_at_step;  // A checksum of them all, as the optimizer left them.
 };
 
 // Where the graph of a loss that is not finite first goes bad. The names are of modules, and may be empty.

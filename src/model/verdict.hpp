@@ -62,6 +62,8 @@ struct Trial {
   std::optional<Time> began;  // These two are of its first and last reading.
   std::optional<Time> ended;
   Hyperparameters hyperparameters;
+  std::optional<std::size_t> number;  // Hydra's, which also counts those that took no step.
+  bool has_failed = false;            // Hydra says so.
 };
 
 enum class RunState : std::uint8_t { running, finished, failed, stopped, lost, requeued };

@@ -13,19 +13,21 @@ constexpr Seconds shortest_sampling{5};
 constexpr std::int64_t samples_wanted = 200;
 constexpr std::size_t most_recordings = 32;
 
+bool is_main_thread(std::string_view name) { return name.ends_with(": MainThread"); }
+
 // A job may train in another thread than its first.
-const std::vector<CountedStack>& training_thread(const StacksByThread& threads) {
+const StacksByThread::value_type& training_thread(const StacksByThread& threads) {
   const auto claim = [](const auto& thread) {
     const auto learns = [](const Frame& frame) {
-      return frame.file.contains("/torch/optim/") || frame.file.ends_with("/torch/_tensor.py");
+      return frame.file.contains("/torch/optim/") || (frame.file.ends_with("/torch/_tensor.py") && bare_name(frame.function) == "backward");
     };
     const auto stacks =
         std::ranges::count_if(thread.second, [&](const auto& one) { return std::ranges::any_of(one.frames, learns); });
-    const bool is_main = thread.first.ends_with(": MainThread");
+    const bool is_main = is_main_thread(thread.first);
     // The first thread of such a job only waits, in one place.
-    return std::tuple{is_main && thread.second.size() > 2, stacks, is_main, thread.second.size()};
+    return std::tuple{stacks > 0, is_main && thread.second.size() > 2, stacks, is_main, thread.second.size()};
   };
-  return std::ranges::max_element(threads, {}, claim)->second;
+  return *std::ranges::max_element(threads, {}, claim);
 }
 
 class FrameTable {
@@ -75,7 +77,9 @@ std::optional<std::int64_t> position_of(const TrainingStatus& training) {
 void fill_recording(StackRecording& recording, const StacksByThread& all, const StacksByThread& with_gil) {
   if (all.empty()) return;
   FrameTable table{recording.frames};
-  table.add(training_thread(all), recording.stacks);
+  const auto& [trainer, of_trainer] = training_thread(all);
+  table.add(of_trainer, recording.stacks);
+  if (all.size() > 1 && !is_main_thread(trainer)) recording.active_share.reset();
   for (const auto& [thread, stacks] : with_gil) table.add(stacks, recording.with_gil);
 }
 

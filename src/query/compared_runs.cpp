@@ -35,7 +35,7 @@ std::string label_of(const RunRow& row, bool is_only_run) {
   for (const auto& [name, value] : row.differs) {
     if (parts.size() < most) parts.push_back(name + "=" + printable(value, 24));
   }
-  const std::string name = is_only_run && row.trial ? fmt::format("#{}", *row.trial) : row.name;
+  const std::string name = is_only_run && row.trial ? fmt::format("#{}", row.number) : row.name;
   return parts.empty() ? name : fmt::format("{} ({})", join(parts, " "), name);
 }
 

@@ -52,11 +52,10 @@ std::optional<WaitEvent> RunWaiter::poll(Time now) {
   read_findings(false);
   const Severity worst = run_.finding ? run_.finding->severity : Severity::info;
   if (until_ == WaitEvent::checkpoint && run_.saved) return until_;
-  if (is_over_) return WaitEvent::end;
   if (worst == Severity::critical && (until_ == WaitEvent::warning || until_ == WaitEvent::critical))
     return WaitEvent::critical;
   if (worst == Severity::warning && until_ == WaitEvent::warning) return until_;
-  return std::nullopt;
+  return is_over_ ? std::optional{WaitEvent::end} : std::nullopt;
 }
 
 }  // namespace trainsitter

@@ -64,6 +64,7 @@ class DumpVisitor final : public PickleVisitor {
   void take_probes_item(std::string_view name, const PickleValue& value) {
     if (name == "rank_state") record.state = from_name<RankState>(value.text).value_or(RankState::unknown);
     if (name == "world_size") record.world_size = static_cast<int>(value.integer);
+    if (name == "busy_threads") record.has_busy_threads = value.integer > 0;
     if (name == "request") record.request = value.integer;
     if (name == "node") record.node = printable(value.text);
     if (name == "dumped_ns") record.dumped = time_of(value);

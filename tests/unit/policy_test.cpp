@@ -31,7 +31,7 @@ TEST(Policy, WhichFailuresAreRetried) {
   const Change no_save = [](PretendRun& job) { job.checkpoints().clear(); };
   // clang-format off
   const struct { const char* name; Cause cause; Change change; const char* want; } cases[] = {
-      {"a leak, after a new checkpoint", Cause::host_oom, nothing, "set to out/model"},
+      {"a leak, after a new checkpoint", Cause::host_oom, nothing, "restarting with $TRAINSITTER_CHECKPOINT set to out/model"},
       {"any error, after one", Cause::user_code, nothing, "restarting with"},
       {"with nothing saved", Cause::gpu_oom, no_save, "cannot help with gpu_oom"},
       {"with only an earlier attempt's", Cause::gpu_oom, [](PretendRun& j) { j.run.attempt_began = j.run.time; }, "cannot help"},

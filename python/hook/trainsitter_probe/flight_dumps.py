@@ -18,6 +18,10 @@ REQUEST = os.path.join(FOLDER, "request.json")
 ABORTED = os.path.join(FOLDER, "aborted.json")
 SECONDS_BETWEEN_LOOKS = 0.5
 LONGEST_WAIT_FOR_DUMPS = 2
+HELPER_THREADS = (
+    *("/tqdm/", "/rich/", "/tensorboard", "/wandb/", "/mlflow/", "/sentry_sdk/", "/fsspec/asyn.py"),
+    *("/multiprocessing/queues.py", "/multiprocessing/resource_sharer.py", "/torch/utils/data/", "/torch/_inductor/"),
+)
 
 
 def dump_prefix(pid: int) -> str:
@@ -37,6 +41,18 @@ def waits_for_ranks(code: Any, offset: int) -> bool:
         return code is not None
     loads = [op for op in dis.get_instructions(code) if op.offset < offset and op.opname.startswith("LOAD_")]
     return bool(loads) and loads[-1].opname in ("LOAD_METHOD", "LOAD_ATTR") and loads[-1].argval == "wait"
+
+
+def may_call_collectives(frame: Any) -> bool:
+    """Whether another thread may yet do so, as one that uploads and then joins a barrier does."""
+    if frame.f_code.co_name == "_worker" and frame.f_code.co_filename.endswith("concurrent/futures/thread.py"):
+        return False
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if file.startswith(HOOK) or any(part in file for part in HELPER_THREADS):
+            return False
+        frame = frame.f_back
+    return True
 
 
 class Dumper:
@@ -116,10 +132,12 @@ class Dumper:
                 self.dump_failure()
 
     def write(self, calls: list[dict[str, Any]], state: str) -> None:
+        others = [frame for thread, frame in sys._current_frames().items() if thread != self.thread]
         dump = {
             "pg_config": self.recorder.groups(calls),
             "entries": calls,
             "rank_state": state,
+            "busy_threads": sum(map(may_call_collectives, others)),
             "world_size": self.world_size,
             "request": self.request,
             "node": os.path.basename(os.environ.get("TRAINSITTER_NODE_DIR", "")),

@@ -73,8 +73,8 @@ def trace_first_nan(outputs: Sequence[Any], names: dict[int, tuple[str, Any]], r
 def last_broken_module(operations: list[tuple[str, list[Any], Any]], reader: TensorReader) -> str | None:
     """A bad gradient spoils the modules before it. Empty if it has spoilt all, and None if the weights are sound."""
     used = [(module, weight) for module, weights, _ in operations for weight in weights if reader.is_float(weight)]
-    sizes = reader.largest([weight for _, weight in used])
-    broken = [module for (module, _), size in zip(used, sizes) if not math.isfinite(size)]
+    extremes = reader.extremes([weight for _, weight in used])
+    broken = [module for (module, _), (_, high) in zip(used, extremes) if not high < math.inf]
     return None if not broken else "" if broken[-1] == used[-1][0] else broken[-1]
 
 

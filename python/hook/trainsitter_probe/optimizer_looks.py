@@ -37,6 +37,7 @@ class ClearingCheck:
         self.reader = reader
         smallest = sorted(parameters, key=lambda parameter: parameter.numel())[:4]
         self.checksums = dict(zip(map(id, smallest), reader.checksums([one.grad for one in smallest])))
+        self.versions = {id(one): one.grad._version for one in smallest}
         self.passes = 0
         self.is_settled = not smallest
         self.has_kept: bool | None = None
@@ -54,6 +55,12 @@ class ClearingCheck:
             self.is_settled, self.has_kept = True, False
         elif not self.has_kept and reaches(outputs, followed):
             self.has_kept = True
+
+    def verdict(self, optimizer: Any) -> bool | None:
+        """A gradient that was added to is the same tensor, in a later version. Another may have replaced it."""
+        followed = [one for one in parameters_of(optimizer) if id(one) in self.versions]
+        were_added_to = any(one.grad is not None and one.grad._version > self.versions[id(one)] for one in followed)
+        return self.has_kept and were_added_to
 
     def are_touched(self, followed: list[Any], gradients: list[Any]) -> bool:
         if self.passes == 1:
@@ -75,9 +82,9 @@ class OptimizerLooks:
     def is_checking_clearing(self) -> bool:
         return self.clearing is not None and not self.clearing.is_settled
 
-    def end_clearing_check(self) -> None:
+    def end_clearing_check(self, optimizer: Any) -> None:
         if self.clearing is not None:
-            self.has_kept, self.clearing = self.clearing.has_kept, None
+            self.has_kept, self.clearing = self.clearing.verdict(optimizer), None
 
     def look(self, optimizer: Any, names: dict[int, tuple[str, Any]], held: set[int]) -> dict[str, Any]:
         """`held` are the parameters of all optimizers."""

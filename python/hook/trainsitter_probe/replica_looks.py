@@ -74,11 +74,24 @@ class ReplicaLooks:
             is_whole = add_inputs(given, inputs, self.reader)
             tensors = [one for one in inputs if self.reader.is_plain(one)]
             others = [one for one in inputs if not self.reader.is_plain(one)]
-            calls.batches.append(digest([self.reader.checksums(tensors), others]) if is_whole and tensors else None)
+            # A sum alone is the same for all one-hot batches of one shape.
+            marks = [self.reader.checksums(tensors), self.reader.samples(tensors), others]
+            calls.batches.append(digest(marks) if is_whole and tensors else None)
+
+    def has_peers(self) -> bool:
+        distributed = self.reader.torch.distributed
+        return bool(distributed.is_available() and distributed.is_initialized() and distributed.get_world_size() > 1)
+
+    def checksum_of(self, optimizer: Any) -> int | None:
+        """Just after a step, since each rank may add its own noise to the weights until the next."""
+        if not self.has_peers():
+            return None
+        weights = [one for one in parameters_of(optimizer) if self.reader.is_float(one)]
+        return int(digest(self.reader.checksums(weights)), 16)
 
     def look(self, optimizer: Any, number: int, modules: list[Any]) -> list[dict[str, Any]]:
         distributed = self.reader.torch.distributed
-        if not distributed.is_available() or not distributed.is_initialized() or distributed.get_world_size() < 2:
+        if not self.has_peers():
             return []
         held = {id(one) for one in parameters_of(optimizer) if one.requires_grad}
         world = distributed.distributed_c10d._world
@@ -89,7 +102,7 @@ class ReplicaLooks:
             named = [entry for key, entry in named_parameters([wrapper]).items() if key in held]
             calls = self.calls.pop(id(wrapper), Calls()) if named else None
             if calls and should_agree(wrapper, calls) and wrapper.process_group in world.pg_group_ranks:
-                ignored = getattr(wrapper, "parameters_to_ignore", ())
+                ignored = {name.replace("_orig_mod.", "") for name in getattr(wrapper, "parameters_to_ignore", ())}
                 named = [(name, one) for name, one in named if name.partition(".")[2] not in ignored]
                 batch = int(digest(calls.batches), 16) if calls.batches and all(calls.batches) else None
                 fact = self.sample(named, number, sorted(world.pg_group_ranks[wrapper.process_group]))

@@ -14,12 +14,31 @@ from .files import ATTEMPT, HOOK
 
 FOLDER = os.path.join(HOOK, "setup")
 MOST_FILES = MOST_VALUES = MOST_NOTES = 300
+# The first may end a word, as in "hftoken". The others are whole words.
 PRIVATE_WORDS = (
-    "token|secre?ts?|pass(word|wd|phrase)?|pwd|(api|access)?keys?|credentials?|auth\\w*|cookies?|webhook|dsn"
+    "[a-z]*(token|secre?ts?|pass(word|wd|phrase)?|pwd?)|"
+    "(api|access)?keys?|sk|sas|sig(nature)?|credentials?|auth\\w*|cookies?|webhook|dsn"
 )
-# A URL's user or query, a long run of letters and digits, or such a word within the value.
-PRIVATE_VALUE = f"://.*[@?]|hooks?[./]|[A-Za-z0-9]{{20}}|({PRIVATE_WORDS}|bearer)\\W*[=: ]"
+# A URL's user or query, or such a word within the value.
+PRIVATE_VALUE = f"://.*[@?]|hooks?[./]|(?<![a-z])({PRIVATE_WORDS}|bearer)\\W*[=: ]"
 notes = 0
+
+
+def is_private_name(name: str) -> bool:
+    words = re.sub("([a-z])([A-Z])", r"\1_\2", name).lower()
+    return name not in ("PWD", "OLDPWD") and bool(re.search(f"(?<![a-z])({PRIVATE_WORDS})(?![a-z])", words))
+
+
+def looks_generated(text: str) -> bool:
+    """A long run of letters and digits, in pieces too short to be the words of a name."""
+    runs = re.findall("[A-Za-z0-9]{20,}", text)
+    return any(3.5 * len(re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", run)) > len(run) for run in runs)
+
+
+def is_private(name: str, text: str) -> bool:
+    if is_private_name(name) or re.search(PRIVATE_VALUE, text, re.I) or looks_generated(text):
+        return True
+    return any(len(value) >= 8 and value in text and is_private_name(key) for key, value in os.environ.items())
 
 
 def text_of(name: str, value: Any) -> str | None:
@@ -31,28 +50,26 @@ def text_of(name: str, value: Any) -> str | None:
         value = value.value
     if not isinstance(value, (str, int, float, os.PathLike, type(None))):
         return None
-    words = re.sub("([a-z])([A-Z])", r"\1_\2", name).lower()
     if value is None or isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, (int, float)):
-        return "***" if re.search("passw|secre?t", words) else str(value)
-    text = str(os.fspath(value))
-    is_private = re.search(f"(?<![a-z])({PRIVATE_WORDS})(?![a-z])", words) or re.search(
-        PRIVATE_VALUE, text[:1000], re.I
-    )
-    return "***" if is_private else text[:200]
+        return "***" if re.search("passw|secre?t", name, re.I) else str(value)
+    text = str(os.fspath(value))[:1000]
+    return "***" if is_private(name, text) else text[:200]
 
 
 def flattened(values: Any, prefix: str = "") -> dict[str, str]:
     flat: dict[str, str] = {}
     for key, value in list(values.items())[:MOST_VALUES]:
         name = f"{prefix}{key}".replace("-", "_")
-        if str(key).startswith("_") or len(flat) >= MOST_VALUES:
+        if (str(key).startswith("_") and key != "_target_") or len(flat) >= MOST_VALUES:
             continue
         if type(value).__name__ == "Namespace":
             value = vars(value)
         if type(value).__name__ == "DictConfig":
             value = sys.modules["omegaconf"].OmegaConf.to_container(value)
+        if isinstance(value, list) and any(isinstance(one, dict) for one in value):
+            value = dict(enumerate(value))
         if isinstance(value, dict) and name.count(".") < 4:
             flat.update(flattened(value, name + "."))
         elif (text := text_of(name, value)) is not None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import _thread
 import math
+import sys
 import time
 import weakref
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ EARLY_STEPS = 2, 4, 8, 16, 20, 32, 50, 64, 100, 128, 256, 500
 STRIDE = 1000
 # A job may make an optimizer for each parameter or each task. The later ones are spared the early looks.
 MOST_EARLY_OPTIMIZERS = 16
+MOST_OPTIMIZERS_AT_ONCE = 16  # Each look goes through all parameters of the job.
 
 
 def look_after(step: int, number: int) -> int:
@@ -45,6 +47,7 @@ class FollowedOptimizer:
         self.looks = OptimizerLooks(reader)
         self.steps_of_others = 0
         self.awaits_replicas = False
+        self.weights_at_step: int | None = None
 
 
 class TensorChecks:
@@ -87,12 +90,16 @@ class TensorChecks:
         followed = self.followed[id(optimizer)] = FollowedOptimizer(optimizer, self.met, self.reader)
         weakref.finalize(optimizer, self.followed.pop, id(optimizer), None)
         self.met += 1
+        if len(self.followed) > MOST_OPTIMIZERS_AT_ONCE:
+            followed.wakes_at = sys.maxsize
         return followed
 
     def take_step(self, optimizer: Any) -> None:
         followed = self.followed.get(id(optimizer)) or self.meet(optimizer)
         followed.steps += 1
-        followed.looks.end_clearing_check()
+        if followed.wakes_at == sys.maxsize:
+            return
+        followed.looks.end_clearing_check(optimizer)
         self.before_look = [one for one in self.before_look if one is not followed and one.optimizer() is not None]
         self.after_look = [one for one in self.after_look if one is not followed and one.optimizer() is not None]
         due = look_after(followed.steps - 1, followed.number)
@@ -102,6 +109,7 @@ class TensorChecks:
         elif followed.steps == due and self.may_look():
             self.after_look.append(followed)
             followed.awaits_replicas = True
+            followed.weights_at_step = self.replicas.checksum_of(optimizer)
             if journal.rank == 0:
                 self.look_at_optimizer(followed, optimizer)
 
@@ -134,11 +142,12 @@ class TensorChecks:
     def look_between_steps(self, followed: FollowedOptimizer, outputs: Sequence[Any]) -> None:
         optimizer = followed.optimizer()
         if optimizer is None:
-            return followed.looks.end_clearing_check()
+            return followed.looks.end_clearing_check(None)
         # Only now, since a job may bring its ranks' weights together after the optimizer's step.
         if followed.awaits_replicas:
             followed.awaits_replicas = False
             for fact in self.replicas.look(optimizer, followed.number, self.modules.all()):
+                fact["weights_at_step"] = followed.weights_at_step
                 journal.tell("replica", step=followed.steps, earlier_steps=followed.earlier_steps, **fact)
         if followed.looks.clearing is not None:
             followed.looks.clearing.before_backward(optimizer, outputs)

@@ -40,7 +40,7 @@ class RankWaits {
     };
     return std::ranges::all_of(records_ | std::views::values, [&](const FlightRecord& record) {
       return record.world_size == std::ssize(records_) && record.state == RankState::waits &&
-             index_.is_blocked(record.rank) &&
+             !record.has_busy_threads && index_.is_blocked(record.rank) &&
              std::ranges::all_of(record.calls, [&](const auto& call) { return call.is_over || cannot_end(call); });
     });
   }

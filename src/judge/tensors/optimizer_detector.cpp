@@ -73,10 +73,16 @@ bool OptimizerDetector::another_trains(const OptimizerLook& look) const {
 void OptimizerDetector::judge_stillness(History& history, const OptimizerLook& look, bool is_warming_up) {
   // A NaN stays as it is, and a loss scaler skips the steps that overflow.
   history.is_still = look.compared > 0 && look.changed == 0 && look.unread == 0 && look.with_broken_gradient == 0;
-  if (look.changed > 0) history.still.clear("its weights change again", Severity::info);
+  if (look.changed > 0) {
+    history.still.clear("its weights change again", Severity::info);
+    history.moving_rate = std::max(history.moving_rate, look.rate);
+  }
+  // Such a rate has moved them before, so it is the gradients that have shrunk.
+  const bool has_converged = history.moving_rate && look.rate >= *history.moving_rate / 100 && look.in_16_bits == 0 &&
+                             look.with_nonzero_gradient > 0;
   if (!history.is_still || !history.still_since) history.still_since = look.step;
   // One of several may be meant to wait, as a discriminator that starts late is.
-  if (!history.is_still || is_warming_up || another_trains(look)) return;
+  if (!history.is_still || is_warming_up || has_converged || another_trains(look)) return;
   StillnessCause cause = cause_of_stillness(look);
   const std::int64_t since = look.earlier_steps + *history.still_since;
   const std::int64_t steps = look.step - *history.still_since;

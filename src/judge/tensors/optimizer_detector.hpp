@@ -23,6 +23,7 @@ class OptimizerDetector {
     std::optional<std::int64_t> still_since;  // The look since which no weight has changed.
     bool is_still = false;
     std::optional<double> rate;
+    std::optional<double> moving_rate;  // The highest at which weights have changed.
     int kept_in_a_row = 0;
     Incident still, uncleared, without_gradient, rounded_away, without_optimizer;
   };

@@ -29,6 +29,9 @@ struct ReplicaGap {
 ReplicaGap gap_between(const std::map<int, ReplicaLook>& by_rank) {
   const std::vector<WeightSample>& first = by_rank.begin()->second.samples;
   ReplicaGap gap{.is_known = !first.empty()};
+  const auto& at_step = by_rank.begin()->second.weights_at_step;
+  if (at_step && std::ranges::all_of(by_rank, [&](const auto& one) { return one.second.weights_at_step == at_step; }))
+    return gap;
   for (const auto& [rank, look] : by_rank) {
     if (look.samples.size() != first.size()) return {.is_known = false};
     for (std::size_t at = 0; at < first.size(); ++at) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "judge/why/scene.hpp"
 
@@ -98,6 +99,13 @@ Suspicion suspect_host_code(const Scene& scene) {
   const double share = work ? work->share - unnamed_pauses(scene) : 0;
   const auto cost = cost_of(scene, share);
   if (!cost || !is_worth_mending(scene, share)) return std::nullopt;
+  if (waits && is_one_of(work->calls, {"Queue.get", "Future.result", "Event.wait", "Condition.wait", "Thread.join"})) {
+    return bottleneck_of(FindingKind::host_code, *cost * 0.9,
+                         fmt::format("Host code: the job waits for another thread or process at {}.",
+                                     place_text(work->place, work->calls)),
+                         fmt::format("it does so in {}{}", sampled_text(scene, work->share), scene.gpu_clause()),
+                         "Make what it waits for faster, or run more of those side by side.");
+  }
   return bottleneck_of(
       FindingKind::host_code, *cost * 0.9,
       fmt::format("Host code: the job {} at {}.", waits ? "waits" : "spends its time",

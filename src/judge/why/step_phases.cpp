@@ -105,12 +105,13 @@ StepPhase StackReader::phase_of(std::span<const Frame* const> frames) const {
   using enum StepPhase;
   StepPhase phase = other;
   for (const Frame* const frame : frames) {
-    auto inner = marked_phase(*frame);
+    const auto marked = marked_phase(*frame);
+    auto inner = marked;
     if (!inner && phase == other && !loop_functions_.contains({frame->file, frame->function}))
       inner = named_phase(*frame);
     if (!inner) continue;
-    // All that happens inside these belongs to them.
-    if (inner == data || inner == saving || inner == evaluation) return *inner;
+    // All that happens inside these belongs to them. But a function that makes a batch may do so with the model.
+    if (marked == data || inner == saving || inner == evaluation) return *inner;
     // An optimizer may call the whole step, and a backward pass may repeat the forward one.
     if (phase != backward || inner != forward) phase = *inner;
   }
