@@ -35,7 +35,7 @@ sanitize:
 
 # The end-to-end tests of the parts with threads, under ThreadSanitizer. Each race leaves a file.
 # Random bytes take minutes to read under it, so that test is left out.
-THREADED := transparency job_comes_first alerts checkpoint_keeping gpu_runs gpu_listing prometheus scontrol nodes trace probe
+THREADED := transparency job_comes_first alerts checkpoint_keeping gpu_runs gpu_listing prometheus scontrol nodes trace probe mirror
 races:
 	@$(call build,build,build test,-DTRAINSITTER_TESTS=ON,stand-ins)
 	@$(call build,build-races,build,-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-fsanitize=thread -g1" -DCMAKE_UNITY_BUILD=ON,trainsitter)

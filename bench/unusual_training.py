@@ -47,6 +47,47 @@ def adversaries(critic_begins: int) -> Any:
 
 
 @healthy
+def bilevel() -> Any:
+    model, scale = network(), nn.Parameter(torch.ones(WIDTH))
+    inner, outer = torch.optim.SGD(model.parameters(), 0.01), torch.optim.Adam([scale])
+    for batch in batches():
+        outer.zero_grad()
+        [scale.grad] = torch.autograd.grad(loss_of(model, batch * scale), scale)
+        outer.step()
+        inner.zero_grad()
+        loss_of(model, batch * scale).backward()
+        inner.step()
+    return model
+
+
+@healthy
+def converging() -> Any:
+    model, rows, targets = nn.Linear(2, 1), torch.randn(50, 2), torch.randn(50, 1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.2)
+    for _ in range(520):
+        optimizer.zero_grad()
+        (model(rows) - targets).pow(2).mean().backward()
+        optimizer.step()
+    return model
+
+
+@healthy
+@on_two_ranks
+def noisy_weights_and_one_hot_batches() -> Any:
+    model, own = DistributedDataParallel(nn.Linear(4, 1)), torch.Generator().manual_seed(rank())
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    for step in range(STEPS):
+        weight = model.module.weight.data
+        clean = weight.clone()
+        weight += torch.randn(weight.shape, generator=own) / 100
+        optimizer.zero_grad()
+        model(torch.eye(4)[torch.randint(4, (20 + step,), generator=own)]).pow(2).mean().backward()
+        weight.copy_(clean)
+        optimizer.step()
+    return model
+
+
+@healthy
 def gan() -> Any:
     return adversaries(0)
 

@@ -304,6 +304,18 @@ def check_probe(folder: Path, device: str) -> None:
             check_recovery(folder, device, loop)
 
 
+def check_burn_in() -> None:
+    burn = ask("doctor", "--burn", "20s")
+    devices = burn.get("devices", [])
+    report("burn-in: on the GPU", bool(devices) and not burn["on_cpu"], burn.get("error", ""))
+    for device in devices:
+        share, checked = device["share_of_peak"], device["checked_bytes"]
+        is_near_peak = bool(device["tflops"]) and (share is None or 0.3 < share < 1.1)
+        report("burn-in: speed", is_near_peak, f"{device['tflops']} TFLOP/s, {share} of the peak")
+        report("burn-in: memory", checked > 2**30, f"{checked / 2**30:.1f} GiB checked")
+    report("burn-in: no fault", burn.get("odd") == [], str(burn.get("findings")))
+
+
 def check_gpu() -> None:
     picked = ask("pick", "--no-reserve")
     if picked["error"]:
@@ -316,6 +328,7 @@ def check_gpu() -> None:
     with tempfile.TemporaryDirectory() as folder:
         check_run(gpu["uuid"], Path(folder))
     check_bandwidth(gpu["pci_address"])
+    check_burn_in()
 
 
 def main() -> None:

@@ -22,7 +22,9 @@ set_source_files_properties(notify/metrics/metrics_server.cpp PROPERTIES INCLUDE
 # libcurl is loaded at run time, so only its headers are needed.
 target_include_directories(notify SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 add_layer(query USES observe)
-add_layer(control USES observe policy scheduler notify query)
+add_layer(mirror USES host checkpoint store)
+add_layer(control USES observe policy scheduler notify query mirror)
+embed_files(control burn_source.hpp burn_source python/burn/burn_worker.py)
 add_layer(cli USES control present LIBRARIES CLI11::CLI11 tomlplusplus::tomlplusplus)
 # Not the library's own flags, with which the precompiled header would no longer fit.
 target_link_libraries(cli PRIVATE ${ncurses_LINK_LIBRARIES})

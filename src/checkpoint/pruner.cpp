@@ -87,7 +87,7 @@ class SeriesPruner {
   void carry_out(PrunePlan& plan, PruneResult& result) const {
     finish_earlier_deletions(index_.at(places_[0]).folder());
     for (std::size_t at = 0; at < places_.size(); ++at) {
-      if (plan.decisions[at].keep) continue;
+      if (plan.decisions[at].keep || request_.is_being_sent(index_.at(places_[at]).path)) continue;
       if (!request_.may_delete()) return;
       const Checkpoint& doomed = index_.at(places_[at]);
       const bool holds = is_unchanged(doomed) && std::ranges::all_of(plan.relied_on, [&](std::size_t other) {

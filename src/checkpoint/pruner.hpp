@@ -11,6 +11,7 @@ struct PruneRequest {
   std::vector<Onset> troubles;  // The newest good one from before each stays.
   // Asked before each deletion.
   std::function<bool()> may_delete = [] { return false; };
+  std::function<bool(const std::string&)> is_being_sent = [](const std::string&) { return false; };
 };
 
 struct PruneResult {

@@ -5,9 +5,7 @@
 #include "checkpoint/file_names.hpp"
 
 namespace trainsitter {
-namespace {
 
-// With the files that were saved beside it, such as a generator's discriminator. Nothing while one of them is not good.
 std::optional<Checkpoint> whole_save(const CheckpointIndex& index, CheckpointPlace place) {
   Checkpoint save = index.at(place);
   if (save.name || save.is_folder) return save;
@@ -24,8 +22,6 @@ std::optional<Checkpoint> whole_save(const CheckpointIndex& index, CheckpointPla
   }
   return save;
 }
-
-}  // namespace
 
 std::optional<CheckpointReport> examine_spare(const Spare& spare, const Inspection& inspection) {
   CheckpointIndex index{spare.folder, {}};

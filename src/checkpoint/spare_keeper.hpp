@@ -5,6 +5,9 @@
 
 namespace trainsitter {
 
+// With the files that were saved beside it, such as a generator's discriminator. Nothing while one of them is not good.
+std::optional<Checkpoint> whole_save(const CheckpointIndex& index, CheckpointPlace place);
+
 // Sees to it that a job with only one good checkpoint has a spare of it.
 class SpareKeeper {
  public:

@@ -17,9 +17,12 @@ std::optional<TrackerState> tracker_of(const Checkpoint& checkpoint) {
   return std::nullopt;
 }
 
+std::string tracker_text(const TrackerState& state, const Checkpoint& checkpoint) {
+  return state.tracker.holds_name ? std::string{checkpoint.filename()} : std::to_string(checkpoint.name->step);
+}
+
 Result<> point_tracker_at(const TrackerState& state, const Checkpoint& checkpoint) {
-  return replace_file(state.path, state.tracker.holds_name ? std::string{checkpoint.filename()}
-                                                           : std::to_string(checkpoint.name->step));
+  return replace_file(state.path, tracker_text(state, checkpoint));
 }
 
 Result<> repoint_markers(const Checkpoint& from, const Checkpoint& to) {

@@ -93,9 +93,9 @@ Parser add_command(CLI::App& root, const Command& command) {
   return parser;
 }
 
-// --wait may stand alone. A bare number after it is a count of GPUs for `pick`.
-bool is_value_of_wait(const std::vector<std::string>& words, std::vector<std::string>::iterator word) {
-  return *word == "--wait" && word + 1 != words.end() && parse_duration(word[1]) &&
+// --wait and --burn may stand alone. A bare number after --wait is a count of GPUs for `pick`.
+bool has_optional_value(const std::vector<std::string>& words, std::vector<std::string>::iterator word) {
+  return is_one_of(*word, {"--wait", "--burn"}) && word + 1 != words.end() && parse_duration(word[1]) &&
          (words[0] != "pick" || is_letter(word[1].back()));
 }
 
@@ -109,7 +109,7 @@ std::vector<std::string> take_job_words(std::vector<std::string>& words) {
   while (at != words.end() && at->starts_with('-') && *at != "--") {
     const Option* const option = at->starts_with("--") ? find_option(at->substr(2)) : nullptr;
     const bool takes_value =
-        *at == "--config" || is_value_of_wait(words, at) || (option != nullptr && !option->is_switch());
+        *at == "--config" || has_optional_value(words, at) || (option != nullptr && !option->is_switch());
     at += takes_value && at + 1 != words.end() ? 2 : 1;
   }
   std::vector<std::string> job(at != words.end() && *at == "--" ? at + 1 : at, words.end());
@@ -120,7 +120,7 @@ std::vector<std::string> take_job_words(std::vector<std::string>& words) {
 // The value of --resume-args begins with dashes, and would be taken for an option.
 void attach_values(std::vector<std::string>& words) {
   for (auto word = words.begin(); word != words.end() && word + 1 != words.end(); ++word) {
-    if (*word != "--resume-args" && !is_value_of_wait(words, word)) continue;
+    if (*word != "--resume-args" && !has_optional_value(words, word)) continue;
     *word += "=" + word[1];
     word = words.erase(word + 1) - 1;
   }

@@ -49,14 +49,14 @@ std::span<const Command> all_commands() {
     {"run", "Launch a job, record it, and say when it goes wrong", "COMMAND...",
      "[Most_used] auto-restart detach gpus name webhook save-every "
      "[Restarting] resume-args resume-from fresh max-restarts restart-on retry-args stop-on grace requeue "
-     "[Checkpoints] checkpoints auto-cleanup keep keep-every cleanup-at min-size "
+     "[Checkpoints] checkpoints mirror auto-cleanup keep keep-every cleanup-at min-size "
      "[Picking_GPUs] wait min-free allow-cpu no-reserve lease-dir "
      "[Alerts_and_metrics] alert-command heartbeat listen "
      "[Looking_inside] probe no-probe profile-every profile-steps stacks "
      "[Other_options] dir metrics quiet force @judging",
      "trainsitter run -- python train.py --epochs 3", run_command},
     {"resume", "Go on with a stopped, failed or lost run; words after -- are added to its command", "[RUN]",
-     "detach auto-restart resume-args resume-from save-every gpus wait webhook alert-command heartbeat quiet force dir",
+     "detach auto-restart resume-args resume-from save-every mirror gpus wait webhook alert-command heartbeat quiet force dir",
      "trainsitter resume train_1 -- --max_steps 2000", resume_command},
     {"logs", "Print a run's output, with bars as a terminal would have left them", "[RUN]",
      "follow lines dir",
@@ -120,7 +120,7 @@ std::span<const Command> all_commands() {
      "size rounds pageable bidirectional all-at-once peers include-busy lease-dir verbose json",
      "trainsitter bandwidth --peers", bandwidth_command},
     {"doctor", "Check the machine before a long run", "",
-     "dir checkpoints disk-warning disk-critical lease-dir json",
+     "burn dir checkpoints disk-warning disk-critical lease-dir json",
      "trainsitter doctor --checkpoints out", doctor_command},
     {"ckpt verify", "Give a state and a reason for a file, a checkpoint or a folder of them", "PATH",
      "quick min-size json",

@@ -7,7 +7,7 @@
 namespace trainsitter {
 
 CommandResult gpus_command(const Invocation& invocation) {
-  const GpuSurvey survey = survey_with_owners();
+  const GpuSurvey survey = survey_with_owners(print_remark);
   if (invocation.settings.json) {
     print(to_text(survey_json(survey)) + "\n");
   } else if (!survey.gpus.empty()) {

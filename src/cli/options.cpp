@@ -97,6 +97,11 @@ Result<Seconds> as_wait(Text text) {
   return parse_duration(text);
 }
 
+Result<Seconds> as_burn_time(Text text) {
+  return !text.empty() && !is_digit(text[0]) && as_switch(text).value_or(false) ? Seconds{60}
+                                                                                : as_positive_duration(text);
+}
+
 Result<CopySize> as_copy_size(Text text) {
   if (text.ends_with('%')) {
     const auto percent = as_percent(text);
@@ -161,6 +166,8 @@ constexpr Option options[] = {
   {"lease-dir", "FOLDER", "Where leases are kept (default: /tmp/trainsitter-leases)",
    [](Settings& s, Text v) { return set(s.pick.lease_folder, as_text(v)); }},
 
+  {"burn", "", "Also load the idle GPUs and check their results; --burn 10m says for how long (default: 60s)",
+   [](Settings& s, Text v) { return set(s.burn, as_burn_time(v)); }, flag_only},
   {"size", "SIZE", "Of each copy: 1GiB, or up to 95% of the GPU's memory (default: 256MiB)",
    [](Settings& s, Text v) { return set(s.bandwidth.size, as_copy_size(v)); }, flag_only},
   {"rounds", "N", "Measured copies each way (default: 5)",
@@ -231,6 +238,8 @@ constexpr Option options[] = {
 
   {"checkpoints", "FOLDER", "Verify the job's checkpoints there; it need not exist yet",
    [](Settings& s, Text v) { return set(s.checkpoints.folder, as_text(v)); }},
+  {"mirror", "DEST", "Copy the run and its checkpoints to a folder or an rclone remote, and go on from there",
+   [](Settings& s, Text v) { return set(s.mirror, as_text(v)); }},
   {"min-size", "SIZE", "A smaller checkpoint is incomplete",
    [](Settings& s, Text v) { return set(s.checkpoints.min_bytes, parse_bytes(v)); }},
   {"keep", "N", "How many of the newest good checkpoints pruning keeps (default: 15)",

@@ -5,6 +5,7 @@
 #include "base/contains.hpp"
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
+#include "cli/mirror_start.hpp"
 #include "cli/options.hpp"
 #include "cli/run_lookup.hpp"
 #include "cli/setting_sources.hpp"
@@ -33,10 +34,17 @@ CommandResult run_parsed(const ParsedCommand& parsed) {
     return std::unexpected(valid.error());
   Invocation invocation{parsed.arguments, std::move(gathered->values), std::move(*settings), parsed.added, parsed.flags,
                         parsed.config};
+  if (parsed.command->reads_runs || is_one_of(parsed.command->name, {"ls", "compare", "logs"})) {
+    for (std::string& word : invocation.arguments) {
+      const auto local = with_mirror_fetched(word);
+      if (!local) return std::unexpected(local.error());
+      word = *local;
+    }
+  }
   // With no path, `top` has its list and `why --pid` its process.
   const bool needs_one = parsed.command->name != "top" && !invocation.settings.pid;
   if (parsed.command->reads_runs && (needs_one || !parsed.arguments.empty())) {
-    const auto paths = paths_for(parsed.arguments, invocation.settings);
+    const auto paths = paths_for(invocation.arguments, invocation.settings);
     if (!paths) return std::unexpected(paths.error());
     invocation.arguments = *paths;
   }

@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/detach.hpp"
+#include "cli/mirror_start.hpp"
 #include "cli/options.hpp"
 #include "cli/progress_meter.hpp"
 #include "cli/run_brief.hpp"
@@ -174,6 +175,17 @@ class RunStart {
       return refuse_twin(settings_.runs_folder(), name_, whole_);
     if (const auto fit = check_added_words(invocation_); !fit) return std::unexpected(fit.error());
     if (earlier_ && !resumed_ && stop_is_requested(earlier_->folder)) return decline_to_continue(*earlier_);
+    if (settings_.mirror) {
+      const auto mirrored = take_up_mirror(settings_, identity_of(recorded_, "."), name_, earlier_);
+      if (!mirrored) return std::unexpected(mirrored.error());
+      if (mirrored->has_finished) {
+        print_remark("the run in the mirror has finished, so the job is not started; to train anew, name another");
+        return 0;
+      }
+      if (mirrored->run && (!earlier_ || earlier_->folder != mirrored->run->folder)) resumed_ = mirrored->run;
+      if (mirrored->run) earlier_ = mirrored->run;
+      settings_.recovery.is_resumed = resumed_.has_value();
+    }
     const Pick pick = settings_.pick.count ? pick_and_explain(settings_, LeaseKind::run) : Pick{};
     if (pick.shortfall) return static_cast<int>(Status::unknown);
     if (earlier_) policy_ = read_policy_state(earlier_->folder);
@@ -182,6 +194,7 @@ class RunStart {
     const auto folder = earlier_ ? earlier_->folder : folder_for(settings_, name_);
     if (!folder) return std::unexpected(folder.error());
     if (folder->empty() && detached_ != nullptr) return fail("a run that is not recorded cannot be detached");
+    if (folder->empty() && settings_.mirror) return fail("a run that is not recorded cannot be mirrored");
     if (resumed_) {
       reopen_run(*resumed_, policy_);
       lineage->resume.notes.push_back(note_on_resuming(lineage->resume));
@@ -238,7 +251,7 @@ class RunStart {
   }
 
   const Invocation& invocation_;
-  const std::optional<EarlierRun>& resumed_;
+  std::optional<EarlierRun> resumed_;
   DetachedStart* detached_;
   Settings settings_ = invocation_.settings;
   std::string name_ = settings_.name.value_or(name_for_command(invocation_.arguments));

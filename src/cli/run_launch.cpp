@@ -2,6 +2,7 @@
 
 #include "base/secrets.hpp"
 #include "host/environment.hpp"
+#include "mirror/store.hpp"
 #include "store/run_folder.hpp"
 #include "store/run_requests.hpp"
 
@@ -24,6 +25,7 @@ RunLaunch launch_of(const Invocation& invocation, const std::optional<EarlierRun
     const Option* const option = find_option(name);
     if (option == nullptr || option->scope == Option::Scope::flag_only) continue;
     launch.settings[name] = is_one_of(name, {"webhook", "heartbeat", "alert-command"}) ? "***" : mask_secrets(value);
+    if (name == "mirror") launch.settings[name] = shown_destination(value);
   }
   // So that the next `resume` tells of what is missing too.
   if (resumed) launch.settings.insert(resumed->record.launch.settings.begin(), resumed->record.launch.settings.end());

@@ -70,11 +70,13 @@ struct Settings {
 
   PickOptions pick;
   BandwidthOptions bandwidth;
+  std::optional<Seconds> burn;
   CheckpointOptions checkpoints;
   RecoveryOptions recovery;
   AlertOptions alerts;
   std::optional<ListenAddress> listen;
   std::optional<std::string> restart_command;
+  std::optional<std::string> mirror;
   std::optional<Path> resume_from;
   bool fresh = false;
   bool after_checkpoint = false;

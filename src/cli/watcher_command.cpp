@@ -3,6 +3,7 @@
 #include "cli/run_brief.hpp"
 #include "control/run/watcher.hpp"
 #include "control/run/watcher_link.hpp"
+#include "present/mirror_progress.hpp"
 #include "present/prometheus.hpp"
 #include "present/verdict_text.hpp"
 #include "scheduler/scontrol.hpp"
@@ -55,7 +56,8 @@ CommandResult watcher_command() {
                                       [run_name](const Verdict& verdict) {
                                         return prometheus_text(run_name, verdict, steady_now());
                                       }},
-                     .pick = settings->pick},
+                     .pick = settings->pick,
+                     .mirror = settings->mirror},
       .first = resume,
       .continued = continued,
       .script = settings->pid,
@@ -64,7 +66,9 @@ CommandResult watcher_command() {
           .finding = [style](const Finding& finding) { return as_remark(news_text(finding, style), style); },
           .summary = [style](const Verdict& verdict) { return as_remark(summary_text(verdict, style), style); },
           .report = [of_run = Invocation{{folder}, values, *settings}](
-                        const ReadObserver& observer) { return report_of(of_run, observer); }},
+                        const ReadObserver& observer) { return report_of(of_run, observer); },
+          .upload = [progress = MirrorProgress{::isatty(STDERR_FILENO) == 1}](
+                        const auto& status) mutable { return progress.next(status, steady_now()); }},
       .quiet = settings->quiet};
   run_watcher(options, brief->start);
   return 0;

@@ -18,7 +18,7 @@ struct LineageRequest {
   Use use{};
   bool is_fresh = false;
   std::optional<Path> resume_from;
-  std::optional<Path> own_run;  // It goes on in a new allocation.
+  std::optional<Path> own_run;        // It goes on in a new allocation.
   bool yields_to_later_runs = false;  // It is refused if one has saved where it does.
   ResumeRequest resume;
 };

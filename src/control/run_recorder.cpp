@@ -29,7 +29,7 @@ RunRecorder::RunRecorder(Path folder, RunRecord record, const JobStart& start)
   const RunRecord fresh = record_;
   if ((start.earlier_watchers > 0 || start.attempt > 1) && !folder_.empty())
     record_ = read_run_record(folder_).value_or(record_);
-  setup_.emplace(folder_, !record_.setup.git || start.earlier_watchers == 0, record_.trials);
+  setup_.emplace(folder_, !record_.setup.git, record_.trials);
   record_.state = RunState::running;
   record_.ended.reset();
   record_.host = host_name();

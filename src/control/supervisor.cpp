@@ -31,10 +31,13 @@ Supervisor::Supervisor(const SupervisorOptions& options, RunRecorder& recorder, 
       notifier_{options.notifier},
       scheduler_{scheduler_of(recorder.record(), options.recovery.requeue)},
       gpu_swap_{options.pick, std::move(gpu_lease)},
+      show_upload_{options.show_upload},
       state_{read_policy_state(recorder.folder())},
       report_{.attempt = static_cast<int>(recorder.record().attempts.size())} {
   observer_.set_given_gpus(gpu_swap_.leased());
   judge_.recall_pause(state_.longest_pause);
+  const RecordedProcess& front = recorder.record().front;
+  if (options.mirror) mirror_.emplace(*options.mirror, recorder.folder(), writer_id_of({front.pid, front.start_ticks}));
 }
 
 void Supervisor::continue_run(std::string_view why) {
@@ -78,6 +81,7 @@ void Supervisor::end_attempt(const AttemptEnd& end, std::string_view stop_ground
   if (attempt_has_ended()) {
     AttemptEnd& known = report_.end ? *report_.end : *pending_end_;
     known.is_last |= end.is_last;
+    if (end.exit && end.exit->stop_signal) ++stop_signals_;
     if (known.exit && end.exit && end.exit->stop_signal) known.exit->stop_signal = end.exit->stop_signal;
     return;
   }
@@ -86,6 +90,11 @@ void Supervisor::end_attempt(const AttemptEnd& end, std::string_view stop_ground
     state_ = std::move(earlier);
   observer_.finish(steady_now(), keep_waiting_);
   pending_end_ = end;
+}
+
+void Supervisor::take_sigterm() {
+  has_event_ = report_.is_terminated = true;
+  terminated_ = steady_now();
 }
 
 void Supervisor::take_warning(int signal, bool job_has_it) {
@@ -125,6 +134,11 @@ std::optional<RunOutcome> Supervisor::step(Time now) {
 Judgement Supervisor::judge(RunSnapshot& run) {
   run.has_ended |= attempt_has_ended();
   if (run.checkpoints_are_new) checkpoints_ = run.checkpoints;
+  if (mirror_) {
+    if (run.checkpoints_are_new) mirror_->offer(*observer_.verified_checkpoints());
+    run.mirror = mirror_->status();
+    run.mirror->is_given_up = has_given_up_mirror_;
+  }
   options_.watches_checkpoints |= run.checkpoints && run.checkpoints->survey.count > 0;
   if (scheduler_) report_.allocation = scheduler_->tick(*observer_.tree(), run.time);
   judge_.judge(run, report_.allocation);
@@ -197,6 +211,7 @@ Verdict Supervisor::verdict() const {
 
 Verdict Supervisor::close(const RunOutcome& outcome) {
   finish_cleanup();
+  finish_mirror();
   settle_spare();
   Verdict last = verdict();
   last.failure = outcome.failure;

@@ -5,6 +5,7 @@
 #include "control/job_control.hpp"
 #include "control/run_recorder.hpp"
 #include "judge/run_judge.hpp"
+#include "mirror/sender.hpp"
 #include "notify/notifier.hpp"
 #include "policy/policy.hpp"
 #include "scheduler/scheduler.hpp"
@@ -17,6 +18,9 @@ struct SupervisorOptions {
   bool knows_command = true;
   NotifierOptions notifier;
   PickOptions pick;  // With no count, the job's GPUs were not picked by us.
+  std::optional<std::string> mirror;
+  // While the run's end waits for its mirror, and with nothing after that.
+  std::function<void(const std::optional<MirrorStatus>&)> show_upload;
 };
 
 // The one loop of `run` and `watch`: observe, judge, decide, act.
@@ -38,13 +42,15 @@ class Supervisor {
   // Ends the run's record, and returns the verdict for its last words.
   Verdict close(const RunOutcome& outcome);
   void send_last_alert(const Verdict& verdict);
+  // After all else has been written. Returns false if the mirror lacks something.
+  bool leave_mirror();
   void stop_publishing() { notifier_.stop_publishing(); }
 
   // For the job's control to call.
   void begin_attempt(int number, const ProcessId& job);
   // It may be told again, when a signal comes or no restart can follow after all.
   void end_attempt(const AttemptEnd& end, std::string_view stop_grounds = "");
-  void take_sigterm() { has_event_ = report_.is_terminated = true; }
+  void take_sigterm();
   void take_warning(int signal, bool job_has_it);
   void note(const Note& note);
 
@@ -65,6 +71,8 @@ class Supervisor {
   void finish_cleanup();
   void look_at_checkpoints_again();
   void settle_spare();
+  void finish_mirror();
+  bool await_mirror();
 
   // Each returns whether the policy has an answer to hear.
   bool carry_out(const Note& action);
@@ -92,6 +100,11 @@ class Supervisor {
   std::unique_ptr<Scheduler> scheduler_;
   GpuSwap gpu_swap_;
   BackgroundCleanup cleanup_;
+  std::optional<MirrorSender> mirror_;
+  std::function<void(const std::optional<MirrorStatus>&)> show_upload_;
+  bool has_given_up_mirror_ = false;
+  std::optional<Time> terminated_;
+  int stop_signals_ = 0;  // Since the attempt has ended.
 
   PolicyState state_;
   std::string saved_state_;

@@ -34,7 +34,9 @@ std::optional<RunOutcome> Supervisor::act(RunSnapshot& run, const Judgement& jud
 }
 
 void Supervisor::save_state() {
-  if (recorder_.folder().empty() || !(options_.recovery.may_stop_the_job() || options_.recovery.requeue)) return;
+  // `resume` knows by the saves whether a job starts over.
+  const bool matters = options_.recovery.may_stop_the_job() || options_.recovery.requeue || !state_.saves.empty();
+  if (recorder_.folder().empty() || !matters) return;
   std::string text = encode(state_);
   if (text != saved_state_ && replace_file(recorder_.folder() / policy_file, text + "\n"))
     saved_state_ = std::move(text);
@@ -79,8 +81,9 @@ bool Supervisor::carry_out(const StopJob& action) {
 
 bool Supervisor::carry_out(const PruneCheckpoints& action) {
   const auto is_not_held = [folder = recorder_.folder()] { return !read_owner_requests(folder, wall_now()).holds; };
-  if (!cleanup_.is_busy())
-    cleanup_.start(*observer_.verified_checkpoints(), {prune_rules_, action.troubles, is_not_held});
+  PruneRequest request{prune_rules_, action.troubles, is_not_held};
+  if (mirror_) request.is_being_sent = mirror_->is_being_sent();
+  if (!cleanup_.is_busy()) cleanup_.start(*observer_.verified_checkpoints(), request);
   return false;
 }
 

@@ -26,9 +26,9 @@ std::optional<int> generation_in(const Path& file) {
 class Amd final : public GpuBackend {
  public:
   explicit Amd(const Path& root) : drm_{root / "sys/class/drm"}, kfd_{root / "sys/class/kfd/kfd"} {
-    find_compute_nodes();
-    outline_.indices_are_sure = !boards_.empty();
-    if (boards_.empty()) find_cards();
+    const bool has_nodes = find_compute_nodes(root / "dev/dri");
+    outline_.indices_are_sure = has_nodes;
+    if (!has_nodes) find_cards();
     for (int index = 0; index < std::ssize(boards_); ++index) outline_.gpus.push_back({.index = index});
     if (const std::string version = text_in(root / "sys/module/amdgpu/version"); !version.empty())
       outline_.driver_version = version;
@@ -40,8 +40,10 @@ class Amd final : public GpuBackend {
     Gpu& gpu = gpus.front();
     const Board& board = boards_[static_cast<std::size_t>(gpu.index)];
     const Path& device = board.device;
-    if (gpu.uuid.empty()) read_identity(device, gpu);
-    gpu.state = is_present(device / "vendor") ? GpuState::ok : GpuState::lost;
+    if (gpu.uuid.empty()) read_identity(board, gpu);
+    const bool is_there =
+        is_present(board.package.value_or(device) / "vendor") || (board.package == device && is_present(device));
+    gpu.state = is_there ? GpuState::ok : GpuState::lost;
     if (depth < ReadingDepth::pulse) return;
 
     gpu.utilization_percent = scaled_in(device / "gpu_busy_percent", 1);
@@ -62,18 +64,31 @@ class Amd final : public GpuBackend {
   struct Board {
     Path device;
     std::string compute_id;
+    // Of a partition after the first, which is a bare platform device: its board's device, or else its own.
+    std::optional<Path> package;
   };
 
-  // ROCm numbers the GPUs in the order of these nodes. Those that a container may not use cannot be read.
-  void find_compute_nodes() {
-    std::map<std::int64_t, Board> nodes;
-    for (const auto& node : list_folder_or_nothing(kfd_ / "topology/nodes")) {
-      const auto minor = keyed_number(read_file(node.path() / "properties").value_or(""), "drm_render_minor");
-      if (minor.value_or(0) == 0) continue;
-      nodes[parse_integer(node.path().filename().native()).value_or(0)] = {
-          drm_ / fmt::format("renderD{}/device", *minor), text_in(node.path() / "gpu_id")};
+  // ROCm numbers the GPUs in the order of these nodes, without those whose render device it cannot open. Returns
+  // whether there are any.
+  bool find_compute_nodes(const Path& render_devices) {
+    std::map<std::int64_t, std::string> nodes;
+    for (const auto& node : list_folder_or_nothing(kfd_ / "topology/nodes"))
+      nodes[parse_integer(node.path().filename().native()).value_or(0)] =
+          read_file(node.path() / "properties").value_or("");
+    std::map<std::pair<std::uint64_t, std::uint64_t>, Path> packages;
+    for (const auto& [number, properties] : nodes) {
+      const auto value = [&](std::string_view key) { return keyed_number(properties, key).value_or(0); };
+      if (value("drm_render_minor") == 0) continue;
+      const std::string render = fmt::format("renderD{}", value("drm_render_minor"));
+      Board board{drm_ / render / "device", text_in(kfd_ / fmt::format("topology/nodes/{}/gpu_id", number))};
+      // Partitions differ in the function's bits of their address.
+      const Path& first =
+          packages.try_emplace({value("domain"), value("location_id") >> 3}, board.device).first->second;
+      if (real_path(board.device).filename().native().starts_with("amdgpu_xcp")) board.package = first;
+      if (!is_present(render_devices) || ::access((render_devices / render).c_str(), R_OK | W_OK) == 0)
+        boards_.push_back(board);
     }
-    for (const auto& [number, board] : nodes) boards_.push_back(board);
+    return !packages.empty();
   }
 
   void find_cards() {
@@ -88,14 +103,16 @@ class Amd final : public GpuBackend {
     for (const auto& [address, board] : by_address) boards_.push_back(board);
   }
 
-  static void read_identity(const Path& device, Gpu& gpu) {
+  static void read_identity(const Board& board, Gpu& gpu) {
+    const Path& device = board.package ? *board.package : board.device;
     std::error_code ignored;
     gpu.pci_address = printable(std::filesystem::canonical(device, ignored).filename().native());
     const std::string unique = text_in(device / "unique_id");
     // Without one, ROCm knows the GPU only by its index, but leases still need a name.
-    gpu.uuid = unique.empty() ? fmt::format("PCI-{}-{}", gpu.pci_address, gpu.index) : "GPU-" + unique;
+    gpu.uuid = unique.empty() ? "PCI-" + gpu.pci_address : "GPU-" + unique;
+    if (board.package) gpu.uuid = "XCP-" + printable(real_path(board.device).filename().native());
     gpu.name = text_in(device / "product_name");
-    if (gpu.name.empty()) gpu.name = "AMD GPU " + text_in(device / "device");
+    if (gpu.name.empty()) gpu.name = trim("AMD GPU " + text_in(device / "device"));
   }
 
   static void read_sensors(const Path& monitor, Gpu& gpu) {

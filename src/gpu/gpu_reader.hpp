@@ -10,8 +10,11 @@ namespace trainsitter {
 // Reads the GPUs through a child process. Nothing here waits longer than it is told to.
 class GpuReader {
  public:
-  // A driver that is not kept loaded takes seconds to start.
-  static constexpr Seconds patience{15};
+  using Remark = std::function<void(std::string_view)>;
+
+  GpuReader() = default;
+  // It is told when survey() waits for the driver to start.
+  explicit GpuReader(Remark remark) : remark_{std::move(remark)} {}
 
   // Does nothing while an answer is due. With no `boards` it asks about all.
   void ask(ReadingDepth depth, const std::vector<int>& boards = {});
@@ -23,12 +26,16 @@ class GpuReader {
   GpuSurvey survey(ReadingDepth depth = ReadingDepth::health);
 
  private:
+  Seconds patience() const;
+
+  Remark remark_;
+  bool has_started_ = false;
   std::unique_ptr<DriverProcess> process_;
   std::optional<std::string> start_trouble_;
   std::optional<Time> asked_;
 };
 
 // The boards' UUIDs as CUDA would number them, or none if it cannot say.
-std::vector<std::string> cuda_order();
+std::vector<std::string> cuda_order(bool by_bus);
 
 }  // namespace trainsitter

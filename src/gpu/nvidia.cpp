@@ -9,12 +9,20 @@
 #include "gpu/backend.hpp"
 #include "gpu/nvml_api.hpp"
 #include "host/allowance.hpp"
+#include "host/process.hpp"
 
 namespace trainsitter {
 namespace {
 
 using nvml::U32;
 using nvml::U64;
+
+// A compositor or a browser may have a small compute context. A simulator that renders is in both lists too.
+bool is_of_desktop(const GpuProcess& process) {
+  const std::string name = lowercase(process_status(process.pid).value_or(ProcessStatus{}).name);
+  return contains_any(name, {"chrom", "firefox", "kwin", "gnome-shell", "xorg"}) ||
+         (process.memory_bytes < std::uint64_t{1} << 30 && !name.starts_with("python"));
+}
 
 // The calls on one device. A call that fails costs only its own reading.
 class NvmlDevice {
@@ -34,6 +42,9 @@ class NvmlDevice {
     }
     if (const auto pci = ask<nvml::PciInfo>(api_.nvmlDeviceGetPciInfo_v3))
       gpu.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", pci->domain, pci->bus, pci->device);
+    // Older drivers lack the call.
+    gpu.keeps_freed_memory =
+        ask<U32>(api_.nvmlDeviceGetNumaNodeId) || contains_any(gpu.name, {"GH200", "GB200", "GB300"});
     U32 current = 0;
     U32 pending = 0;
     gpu.is_sliced = api_.nvmlDeviceGetMigMode(handle_, &current, &pending) == nvml::success && current == 1;
@@ -46,10 +57,21 @@ class NvmlDevice {
     const auto displays =
         processes(api_.nvmlDeviceGetGraphicsRunningProcesses_v3, api_.nvmlDeviceGetGraphicsRunningProcesses_v2,
                   api_.nvmlDeviceGetGraphicsRunningProcesses);
-    if (!gpu.processes || !displays) return;
-    for (GpuProcess process : *displays) {
-      process.is_graphics = true;
-      if (!contains(*gpu.processes, process.pid, &GpuProcess::pid)) gpu.processes->push_back(process);
+    const auto clients =
+        processes(api_.nvmlDeviceGetMPSComputeRunningProcesses_v3, api_.nvmlDeviceGetMPSComputeRunningProcesses_v2,
+                  api_.nvmlDeviceGetMPSComputeRunningProcesses);
+    if (!gpu.processes) return;
+    std::vector<GpuProcess>& all = *gpu.processes;
+    for (const GpuProcess& client : clients.value_or(std::vector<GpuProcess>{})) {
+      if (!contains(all, client.pid, &GpuProcess::pid)) all.push_back(client);
+    }
+    for (const GpuProcess& display : displays.value_or(std::vector<GpuProcess>{})) {
+      const auto computing = std::ranges::find(all, display.pid, &GpuProcess::pid);
+      if (computing == all.end()) {
+        all.push_back({display.pid, display.memory_bytes, true});
+      } else {
+        computing->is_graphics = is_of_desktop(*computing);
+      }
     }
   }
 

@@ -140,6 +140,10 @@ struct Event {
   CALL(nvmlDeviceGetGraphicsRunningProcesses, (Device, U32*, ProcessV1*))   \
   CALL(nvmlDeviceGetGraphicsRunningProcesses_v2, (Device, U32*, Process*))  \
   CALL(nvmlDeviceGetGraphicsRunningProcesses_v3, (Device, U32*, Process*))  \
+  CALL(nvmlDeviceGetMPSComputeRunningProcesses, (Device, U32*, ProcessV1*)) \
+  CALL(nvmlDeviceGetMPSComputeRunningProcesses_v2, (Device, U32*, Process*)) \
+  CALL(nvmlDeviceGetMPSComputeRunningProcesses_v3, (Device, U32*, Process*)) \
+  CALL(nvmlDeviceGetNumaNodeId, (Device, U32*))                             \
   CALL(nvmlDeviceGetTopologyCommonAncestor, (Device, Device, U32*))         \
   CALL(nvmlDeviceGetP2PStatus, (Device, Device, U32, U32*))                 \
   CALL(nvmlEventSetCreate, (EventSet*))                                     \

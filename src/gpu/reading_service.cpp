@@ -23,8 +23,16 @@ void name_processes(std::vector<Gpu>& gpus) {
     if (!gpu.processes) continue;
     for (GpuProcess& process : *gpu.processes) {
       if (const auto status = process_status(process.pid)) process.name = status->name;
+      process.is_mps_server = process.name.value_or("").starts_with("nvidia-cuda-mps");
     }
   }
+}
+
+// Without persistence, the first samples show the work of starting the driver.
+bool may_show_own_start(const Gpu& gpu) {
+  constexpr std::uint64_t least_context_bytes = 100 << 20;
+  return gpu.persistence != true && gpu.utilization_percent > 10 && !gpu.has_compute_processes() &&
+         gpu.memory_used_bytes && *gpu.memory_used_bytes < least_context_bytes;
 }
 
 // A thread for each board, so that one which never answers does not hide the others.
@@ -45,12 +53,14 @@ class BoardReaders {
       board.wake.notify_one();
       asked.push_back(&board);
     }
-    // A driver may serve the boards one after another, so each answer renews the wait.
-    constexpr std::chrono::seconds patience{4};
-    const auto some_answered = [&] {
-      return std::erase_if(asked, [](const Board* board) { return board->asked == ReadingDepth::none; }) > 0;
-    };
-    while (!asked.empty() && answered_.wait_for(lock, patience, some_answered)) {
+    // A driver may start and serve the boards one after another, so each answer renews the wait.
+    for (std::size_t opened = opened_; !asked.empty(); opened = opened_) {
+      const auto some_answered = [&] {
+        return std::erase_if(asked, [](const Board* board) { return board->asked == ReadingDepth::none; }) > 0 ||
+               opened_ > opened;
+      };
+      const std::chrono::seconds patience{opened_ == 0 ? 55 : (opened_ < boards_.size() ? 8 : 4)};
+      if (!answered_.wait_for(lock, patience, some_answered)) break;
     }
 
     GpuSurvey survey = outline_;
@@ -75,8 +85,16 @@ class BoardReaders {
     for (bool is_first = true;; is_first = false) {
       board->wake.wait(lock, [&] { return board->asked != ReadingDepth::none; });
       // So that it has a name even if the rest hangs.
-      if (is_first) read(*board, ReadingDepth::identity, lock);
+      if (is_first) {
+        read(*board, ReadingDepth::identity, lock);
+        ++opened_;
+        answered_.notify_one();
+      }
       read(*board, board->asked, lock);
+      for (int look = 0; is_first && look < 8 && may_show_own_start(board->gpus[0]); ++look) {
+        board->wake.wait_for(lock, std::chrono::milliseconds{250});
+        read(*board, board->asked, lock);
+      }
       board->asked = ReadingDepth::none;
       answered_.notify_one();
     }
@@ -102,6 +120,7 @@ class BoardReaders {
   std::mutex mutex_;
   std::condition_variable answered_;
   std::deque<Board> boards_;
+  std::size_t opened_ = 0;
 };
 
 }  // namespace

@@ -44,16 +44,37 @@ GpuList narrowed(const GpuSurvey& survey, const GpuList& numbered, const std::op
 void put_in_cuda_order(GpuList& boards, const VariableLookup& variable, const CudaOrder& order) {
   const std::string value = variable("CUDA_VISIBLE_DEVICES").value_or("");
   const bool are_alike = std::ranges::all_of(boards, [&](const Gpu* gpu) { return gpu->name == boards[0]->name; });
-  if (!order || are_alike || value.empty() || !is_digit(value[0]) || variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID")
-    return;
-  const std::vector<std::string> uuids = order();
+  const bool by_bus = variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID";
+  const bool are_all_there = std::ranges::all_of(boards, [](const Gpu* gpu) { return gpu->state == GpuState::ok; });
+  if (!order || ((are_alike || by_bus) && are_all_there) || value.empty() || !is_digit(value[0])) return;
+  const std::vector<std::string> uuids = order(by_bus);
   std::ranges::stable_sort(boards, {}, [&](const Gpu* gpu) { return std::ranges::find(uuids, gpu->uuid); });
+}
+
+// CUDA does not count a board that it cannot open, nor sliced ones as NVML does. Nothing if an index is in doubt.
+std::optional<std::vector<std::string>> indices_of(const GpuSurvey& survey, std::span<const Gpu> gpus,
+                                                   const CudaOrder& order) {
+  const auto odd =
+      std::ranges::find_if(survey.gpus, [](const Gpu& gpu) { return gpu.is_sliced || gpu.state != GpuState::ok; });
+  const bool come_first = survey.indices_are_sure && std::ranges::all_of(gpus, [&](const Gpu& gpu) {
+                            return odd == survey.gpus.end() || gpu.index < odd->index;
+                          });
+  const bool may_ask =
+      order && survey.vendor == GpuVendor::nvidia && std::ranges::none_of(survey.gpus, &Gpu::is_sliced);
+  const std::vector<std::string> uuids = !come_first && may_ask ? order(true) : std::vector<std::string>{};
+  std::vector<std::string> indices;
+  for (const Gpu& gpu : gpus) {
+    const auto place = std::ranges::find(uuids, gpu.uuid);
+    if (!come_first && place == uuids.end()) return std::nullopt;
+    indices.push_back(std::to_string(come_first ? gpu.index : place - uuids.begin()));
+  }
+  return indices;
 }
 
 }  // namespace
 
 std::string_view selecting_variable(GpuVendor vendor) {
-  return vendor == GpuVendor::amd ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+  return vendor == GpuVendor::amd ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
 }
 
 bool restricts_gpus(const VariableLookup& variable) {
@@ -66,7 +87,8 @@ std::vector<Gpu> visible_gpus(const GpuSurvey& survey, const VariableLookup& var
     if (!gpu.slice && gpu.state != GpuState::no_access) boards.push_back(&gpu);
   }
   if (survey.vendor == GpuVendor::nvidia) put_in_cuda_order(boards, variable, order);
-  boards = narrowed(survey, boards, variable(selecting_variable(survey.vendor)));
+  boards = narrowed(survey, boards,
+                    variable(survey.vendor == GpuVendor::amd ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES"));
   if (survey.vendor == GpuVendor::amd) {
     const auto within = variable("HIP_VISIBLE_DEVICES");
     boards = narrowed(survey, boards, within ? within : variable("CUDA_VISIBLE_DEVICES"));
@@ -80,21 +102,18 @@ std::vector<Gpu> visible_gpus(const GpuSurvey& survey, const VariableLookup& var
   return visible;
 }
 
-VariableChanges variables_for(const GpuSurvey& survey, std::span<const Gpu> gpus) {
-  // CUDA does not count a board that it cannot open, nor sliced ones as NVML does.
-  const bool is_ambiguous = !survey.indices_are_sure || std::ranges::any_of(survey.gpus, [](const Gpu& gpu) {
-    return gpu.is_sliced || gpu.state != GpuState::ok;
-  });
+VariableChanges variables_for(const GpuSurvey& survey, std::span<const Gpu> gpus, const CudaOrder& order) {
   const bool have_uuids = std::ranges::all_of(
       gpus, [](const Gpu& gpu) { return gpu.uuid.starts_with("GPU-") || gpu.uuid.starts_with("MIG-"); });
   std::vector<std::string> names;
   names.reserve(gpus.size());
-  for (const Gpu& gpu : gpus) names.push_back(is_ambiguous && have_uuids ? gpu.uuid : std::to_string(gpu.index));
+  for (const Gpu& gpu : gpus) names.push_back(have_uuids ? gpu.uuid : std::to_string(gpu.index));
+  names = indices_of(survey, gpus, order).value_or(names);
 
   VariableChanges variables{{"TF_FORCE_GPU_ALLOW_GROWTH", "true"}};
   if (survey.vendor == GpuVendor::amd) {
-    // These two would choose again within the new list.
-    variables["HIP_VISIBLE_DEVICES"] = variables["CUDA_VISIBLE_DEVICES"] = std::nullopt;
+    // Ray refuses the first, and Ray and vLLM the second once it differs from HIP's.
+    variables["ROCR_VISIBLE_DEVICES"] = variables["CUDA_VISIBLE_DEVICES"] = std::nullopt;
   } else {
     variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
   }

@@ -81,7 +81,7 @@ std::string processes_text(std::span<const GpuProcess> processes) {
   constexpr std::size_t most = 4;
   std::vector<std::string> names;
   for (const GpuProcess& process : processes) {
-    if (!process.is_graphics) names.push_back(process_text(process));
+    if (process.is_tenant()) names.push_back(process_text(process));
   }
   return listed_briefly(std::move(names), most);
 }

@@ -21,6 +21,7 @@ void RunJudge::judge(const RunSnapshot& run, const std::optional<AllocationStatu
   if (run.checkpoints_are_new)
     checkpoints_.judge(run.checkpoints->survey, {training.progress, run.checkpoints->disk, pruned_to_, true,
                                                  run.checkpoints->in_spare ? &*run.checkpoints->in_spare : nullptr});
+  if (run.mirror) mirror_.judge(*run.mirror, run.time);
   if (run.load) judge_memory(*run.load);
   if (allocation && allocation->time_left > Seconds{0} && training.first && training.last) {
     deadline_.judge(

@@ -9,6 +9,7 @@
 #include "judge/hang/activity.hpp"
 #include "judge/hang/hang.hpp"
 #include "judge/hang/recorded_waits.hpp"
+#include "judge/mirror.hpp"
 #include "judge/tensors/tensor_judge.hpp"
 
 namespace trainsitter {
@@ -50,6 +51,7 @@ class RunJudge {
   FindingMirror of_nodes_{book_};
   DiskDetector disk_{book_, limits_};
   CheckpointDetector checkpoints_{book_};
+  MirrorDetector mirror_{book_};
   DeadlineDetector deadline_{book_};
   GpuHealthDetector gpu_health_{book_};
   GpuActivity gpu_activity_{book_};

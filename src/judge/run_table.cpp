@@ -27,7 +27,8 @@ bool is_housekeeping(const std::string& name) {
       "(?i)(out|output|outputs|log|logs|logging|save|work|cache|results?|default_root|run|exp)_?(dir|path|folder)|"
       "(ckpt|checkpoints?)_?(dir|folder)|(run|exp|experiment|job|wandb)_?(name|id)|resume.*|.*_port|port|local_rank|"
       "rdzv_.*|cuda_visible_devices|hydra\\..*"};
-  return is_one_of(name, {"out", "output"}) || RE2::FullMatch(name, names) || RE2::FullMatch(std::string{last_part_of(name)}, names);
+  return is_one_of(name, {"out", "output"}) || RE2::FullMatch(name, names) ||
+         RE2::FullMatch(std::string{last_part_of(name)}, names);
 }
 
 // A flag's value often comes back under a framework's name for it.
@@ -80,7 +81,7 @@ void keep_differences(RunTable& table) {
 
 std::string outcome_of(const Trial& trial) {
   if (trial.progress.finished) return "finished";
-  return trial.progress.position && trial.progress.position->total ? "ended early" : "ended";
+  return trial.progress.position && trial.progress.position->remaining ? "ended early" : "ended";
 }
 
 void name_rows(RunTable& table) {

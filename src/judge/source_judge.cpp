@@ -82,7 +82,7 @@ void SourceJudge::judge_another_row(const Reading& reading) {
 bool SourceJudge::begin_trial(const Reading& reading) {
   if (!trials_.begins_at(reading, {has_resumed_, loop_end() != LoopEnd::none, now_.has_value(), stated_.has_value()}))
     return false;
-  trials_.begin_next(progress(), loop_end() != LoopEnd::none);
+  trials_.begin_next(progress());
   if (observer_ != nullptr) observer_->on_next_trial();
   return true;
 }

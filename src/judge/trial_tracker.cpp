@@ -55,9 +55,8 @@ bool TrialTracker::begins_at(const Reading& reading, const Circumstances& circum
   return !goes_on && (circumstances.has_ended || circumstances.is_live);
 }
 
-void TrialTracker::begin_next(const Progress& whole, bool has_ended) {
+void TrialTracker::begin_next(const Progress& whole) {
   ended_.push_back(present(whole));
-  ended_.back().progress.finished = has_ended;
   own_heading_.reset();
   first_.reset();
   first_loss_ = last_loss_ = std::nullopt;

@@ -24,7 +24,7 @@ class TrialTracker {
   bool may_begin_at(const Reading& reading) const { return reading.rewound || heading_ || recalled_; }
   bool begins_at(const Reading& reading, const Circumstances& circumstances) const;
   // `whole` is the progress of all readings so far.
-  void begin_next(const Progress& whole, bool has_ended);
+  void begin_next(const Progress& whole);
   void take(const Reading& reading);
   void take(const Metric& metric, double value);
 
@@ -42,7 +42,7 @@ class TrialTracker {
 
   std::vector<Trial> ended_;
   std::optional<std::vector<Trial>> recalled_;
-  std::optional<Heading> heading_;  // Since the last reading.
+  std::optional<Heading> heading_;         // Since the last reading.
   std::optional<Hyperparameters> blamed_;  // Those of the trial that Hydra says has failed.
   bool has_failed_ = false;
   bool are_mixed_ = false;  // Several trainings print at once.

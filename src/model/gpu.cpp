@@ -25,18 +25,16 @@ std::span<const GpuProcess> Gpu::listed_processes() const {
   return processes ? std::span{*processes} : std::span<const GpuProcess>{};
 }
 
-bool Gpu::has_compute_processes() const {
-  return std::ranges::any_of(listed_processes(), [](const GpuProcess& process) { return !process.is_graphics; });
-}
+bool Gpu::has_compute_processes() const { return std::ranges::any_of(listed_processes(), &GpuProcess::is_tenant); }
 
 bool Gpu::is_in_use() const {
   if (has_compute_processes()) return true;
-  const bool drives_a_display = !listed_processes().empty();
+  const bool drives_a_display = std::ranges::any_of(listed_processes(), &GpuProcess::is_graphics);
   if (utilization_percent > (drives_a_display ? 50 : 10)) return true;
   // Older drivers count their own reserve as used.
   std::uint64_t allowance = std::max(std::uint64_t{1} << 30, memory_total_bytes.value_or(0) / 50);
   for (const GpuProcess& process : listed_processes()) allowance += process.memory_bytes.value_or(0);
-  return !has_unified_memory && memory_used_bytes > allowance;
+  return !has_unified_memory && !keeps_freed_memory && memory_used_bytes > allowance;
 }
 
 std::optional<std::string> Gpu::unhealthy_because() const {

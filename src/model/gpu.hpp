@@ -47,6 +47,9 @@ struct GpuProcess {
   bool is_graphics = false;
   std::optional<std::string> name;  // Only if there is such a process here.
   std::optional<std::string> owner;
+  bool is_mps_server = false;
+
+  bool is_tenant() const { return !is_graphics && !is_mps_server; }
 };
 
 struct PcieLink {
@@ -71,6 +74,7 @@ struct Gpu {
   std::optional<std::uint64_t> memory_used_bytes;
   std::optional<std::uint64_t> memory_total_bytes;
   bool has_unified_memory = false;  // The figures are then the host's.
+  bool keeps_freed_memory = false;  // The operating system manages it, and counts it as used after a process has ended.
   std::optional<double> utilization_percent;
   std::optional<double> memory_utilization_percent;
   std::optional<double> power_watts;
@@ -97,6 +101,7 @@ struct Gpu {
   std::vector<int> closeness;            // To each board by index; higher is better connected.
 
   std::optional<bool> is_shared;  // Of a job's GPU: others use the board too.
+  bool is_stray = false;          // The job computes on it, and was given others.
 
   std::string id() const;     // "3", or "3/1" for a slice.
   std::string label() const;  // "GPU 3"

@@ -10,6 +10,7 @@ void list_fields(GpuProcess& process, auto field) {
   field("owner", process.owner);
   field("memory_bytes", process.memory_bytes);
   field("graphics", process.is_graphics);
+  field("mps_server", process.is_mps_server);
 }
 
 void list_fields(PcieLink& link, auto field) {
@@ -32,6 +33,7 @@ void list_fields(Gpu& gpu, auto field) {
   field("memory_used_bytes", gpu.memory_used_bytes);
   field("memory_total_bytes", gpu.memory_total_bytes);
   field("unified_memory", gpu.has_unified_memory);
+  field("keeps_freed_memory", gpu.keeps_freed_memory);
   field("utilization_percent", gpu.utilization_percent);
   field("memory_utilization_percent", gpu.memory_utilization_percent);
   field("power_watts", gpu.power_watts);

@@ -2,6 +2,7 @@
 
 #include "model/diagnosis.hpp"
 #include "model/flight_record.hpp"
+#include "model/mirror_status.hpp"
 #include "model/probe_facts.hpp"
 #include "model/snapshot.hpp"
 #include "model/tensor_looks.hpp"
@@ -97,6 +98,7 @@ struct RunSnapshot {
   bool has_ended = false;       // No process of it is left.
   std::string gpus_still_held;  // Names those on which an ended job's memory has not been freed.
   std::optional<Quiet> quiet_of_nodes;
+  std::optional<MirrorStatus> mirror;
 
   // These are set only when they have just been read.
   bool checkpoints_are_new = false;

@@ -14,7 +14,7 @@ struct RunRow {
   std::optional<Energy> energy;
   std::string outcome;
   std::optional<Failure> failure;
-  std::string name;  // As short as still tells it from the others.
+  std::string name;        // As short as still tells it from the others.
   std::size_t number = 0;  // Of its trial, as the job counts them.
 };
 

@@ -45,7 +45,8 @@ Hyperparameters hyperparameters_in(std::span<const std::string> command) {
     std::string value;
     if (RE2::FullMatch(std::string{*word}, assignment, &name, &value)) set_hyperparameter(found, named(name, value));
     // Short flags before the script are Python's own.
-    const bool is_pythons = !word->starts_with("--") && (script == words.end() ? is_one_of(*word, {"-m", "-c"}) : word < script);
+    const bool is_pythons =
+        !word->starts_with("--") && (script == words.end() ? is_one_of(*word, {"-m", "-c"}) : word < script);
     if (is_pythons || !RE2::FullMatch(std::string{*word}, flag, &name)) continue;
     value = is_value(word + 1) ? *++word : "true";
     while (parse_real(word[0]) && is_value(word + 1) && parse_real(word[1])) value += " " + std::string{*++word};

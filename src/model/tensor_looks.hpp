@@ -60,8 +60,8 @@ struct ReplicaLook {
   bool is_wrapped = false;   // In DistributedDataParallel. Otherwise only a sampler shows that the data is split.
   bool is_bypassed = false;  // The wrapper has not been called since the last look.
   bool has_subgroups = false;
-  std::optional<std::int64_t> batch;        // A checksum of what the wrapper was given.
-  std::optional<std::int64_t> collectives;  // So far.
+  std::optional<std::int64_t> batch;            // A checksum of what the wrapper was given.
+  std::optional<std::int64_t> collectives;      // So far.
   std::optional<std::int64_t> weights_at_step;  // A checksum of them all, as the optimizer left them.
 };
 

@@ -65,7 +65,16 @@ JobGpus::Job GpuSampler::job_in(const GpuSurvey& survey, const TrainingStatus& t
   const auto first_step = training.first;
   JobGpus::Job job{.given = given_,
                    .is_starting = !first_step || survey.time < first_step->time + Seconds{15},
-                   .is_partial = is_partial_};
+                   .is_partial = is_partial_,
+                   .allowed = given_};
+  // Among boards of one kind, an index means the same in either of CUDA's orders.
+  const auto is_like_first = [&](const Gpu& gpu) {
+    return gpu.name == survey.gpus[0].name && gpu.state == GpuState::ok && !gpu.is_sliced;
+  };
+  if (given_.empty() && sees_start_ && restricts_gpus(own_variable) &&
+      std::ranges::all_of(survey.gpus, is_like_first)) {
+    for (const Gpu& gpu : visible_gpus(survey, own_variable)) job.allowed.push_back(gpu.uuid);
+  }
   for (const auto& [pid, member] : tree.members()) job.pids.insert(pid);
   if (job.pids.empty() || !given_.empty() || job_gpus_.knows_pids()) return job;
   // A launcher may set the variables for what it starts.

@@ -14,7 +14,7 @@ namespace trainsitter {
 class GpuSampler {
  public:
   // `sees_start`: the job has only just been started.
-  explicit GpuSampler(bool sees_start) : job_gpus_{sees_start} {}
+  explicit GpuSampler(bool sees_start) : job_gpus_{sees_start}, sees_start_{sees_start} {}
 
   void set_given(std::vector<std::string> uuids) { given_ = std::move(uuids); }
   void note_hidden_processes() { is_partial_ = true; }
@@ -52,6 +52,7 @@ class GpuSampler {
   std::optional<GpuReader> reader_{std::in_place};  // Until the machine proves to have no GPU.
   std::optional<CpuEnergy> cpu_energy_;
   JobGpus job_gpus_;
+  bool sees_start_;
   EnergyMeter meter_;
   GpuSeries series_;
   std::vector<std::string> given_;

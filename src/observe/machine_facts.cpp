@@ -69,8 +69,8 @@ std::vector<MachineCheck> senses(bool can_send_requests) {
 
 }  // namespace
 
-GpuSurvey survey_with_owners() {
-  GpuSurvey survey = GpuReader{}.survey();
+GpuSurvey survey_with_owners(const GpuReader::Remark& remark) {
+  GpuSurvey survey = GpuReader{remark}.survey();
   for (Gpu& gpu : survey.gpus) {
     if (!gpu.processes) continue;
     for (GpuProcess& process : *gpu.processes) process.owner = owner_of(process.pid).transform(user_name);
@@ -78,8 +78,9 @@ GpuSurvey survey_with_owners() {
   return survey;
 }
 
-MachineFacts gather_machine_facts(std::span<const Path> folders, const Path& lease_folder, bool can_send_requests) {
-  MachineFacts facts{.survey = survey_with_owners(),
+MachineFacts gather_machine_facts(std::span<const Path> folders, const Path& lease_folder, bool can_send_requests,
+                                  const GpuReader::Remark& remark) {
+  MachineFacts facts{.survey = survey_with_owners(remark),
                      .has_gpu_hardware = has_nvidia_hardware(),
                      .cpus = static_cast<double>(allowed_cpus(::getpid()).size()),
                      .memory_room = memory_room(memory_limit(::getpid())),

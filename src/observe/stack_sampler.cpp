@@ -19,7 +19,8 @@ bool is_main_thread(std::string_view name) { return name.ends_with(": MainThread
 const StacksByThread::value_type& training_thread(const StacksByThread& threads) {
   const auto claim = [](const auto& thread) {
     const auto learns = [](const Frame& frame) {
-      return frame.file.contains("/torch/optim/") || (frame.file.ends_with("/torch/_tensor.py") && bare_name(frame.function) == "backward");
+      return frame.file.contains("/torch/optim/") ||
+             (frame.file.ends_with("/torch/_tensor.py") && bare_name(frame.function) == "backward");
     };
     const auto stacks =
         std::ranges::count_if(thread.second, [&](const auto& one) { return std::ranges::any_of(one.frames, learns); });

@@ -55,7 +55,7 @@ ReplicaLook replica_look_from(const Json& fact, const std::string& process) {
                    .has_subgroups = member_as<bool>(fact, "has_subgroups").value_or(false),
                    .batch = member_as<std::int64_t>(fact, "batch"),
                    .collectives = member_as<std::int64_t>(fact, "collectives"),
- .weights_at_step = member_as<std::int64_t>(fact, "weights_at_step")};
+                   .weights_at_step = member_as<std::int64_t>(fact, "weights_at_step")};
   for (const Json& sample : member(fact, "samples")) {
     if (look.samples.size() == most_samples) break;
     look.samples.push_back({text_member(sample, "name"), member_as<double>(sample, "sum").value_or(NAN),

@@ -16,7 +16,7 @@ std::string checkup_text(std::span<const MachineCheck> checks, const Style& styl
   return text;
 }
 
-std::string checkup_json(std::span<const MachineCheck> checks) {
+Json checkup_json(std::span<const MachineCheck> checks) {
   Json list = Json::array();
   for (const MachineCheck& check : checks) {
     list.push_back({{"name", check.name},
@@ -24,7 +24,7 @@ std::string checkup_json(std::span<const MachineCheck> checks) {
                     {"message", check.message},
                     {"advice", check.advice.empty() ? Json{} : Json(check.advice)}});
   }
-  return to_text({{"status", name_of(status_of(checks))}, {"checks", list}}) + "\n";
+  return {{"status", name_of(status_of(checks))}, {"checks", list}};
 }
 
 }  // namespace trainsitter

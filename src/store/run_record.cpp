@@ -126,27 +126,24 @@ Json stored(const Trial& trial) {
 }
 
 Trial trial_from(const Json& json) {
-  return {progress_from(member(json, "progress")), member_as<Time>(json, "began"), member_as<Time>(json, "ended"),
-          hyperparameters_from(member(json, "hyperparameters")), member_as<std::size_t>(json, "number"),
-          member_as<bool>(json, "failed").value_or(false)};
+  return {progress_from(member(json, "progress")), member_as<Time>(json, "began"),
+          member_as<Time>(json, "ended"),          hyperparameters_from(member(json, "hyperparameters")),
+          member_as<std::size_t>(json, "number"),  member_as<bool>(json, "failed").value_or(false)};
 }
 
 }  // namespace
 
 Json launch_json(const RunLaunch& launch) {
-  return {{"settings", launch.settings},
-          {"added_words", launch.added_words},
-          {"program", launch.program},
-          {"devices", launch.devices},
-          {"attached", launch.was_attached},
-{"folder", launch.folder},
-{"unmasked", launch.is_unmasked}};
+  return {{"settings", launch.settings},   {"added_words", launch.added_words}, {"program", launch.program},
+          {"devices", launch.devices},     {"attached", launch.was_attached},   {"folder", launch.folder},
+          {"unmasked", launch.is_unmasked}};
 }
 
 RunLaunch launch_from(const Json& json) {
-  return {string_members_of(member(json, "settings")), member_as<std::size_t>(json, "added_words").value_or(0),
+  return {string_members_of(member(json, "settings")),          member_as<std::size_t>(json, "added_words").value_or(0),
           member_as<std::string>(json, "program").value_or(""), string_members_of(member(json, "devices")),
-          member_as<bool>(json, "attached").value_or(false), member_as<std::string>(json, "folder").value_or(""), member_as<bool>(json, "unmasked").value_or(false)};
+          member_as<bool>(json, "attached").value_or(false),    member_as<std::string>(json, "folder").value_or(""),
+          member_as<bool>(json, "unmasked").value_or(false)};
 }
 
 Result<> write_run_record(const Path& folder, const RunRecord& record) {

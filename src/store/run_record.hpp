@@ -35,8 +35,8 @@ struct RunLaunch {
   std::string program;          // Where the PATH led.
   SettingValues devices;        // The variables that chose its GPUs.
   bool was_attached = false;    // The job was started by someone else.
-  std::string folder;  // The run folder's real path.
-  bool is_unmasked = false;  // Its command had no secret, so any stars in it are its own.
+  std::string folder;           // The run folder's real path.
+  bool is_unmasked = false;     // Its command had no secret, so any stars in it are its own.
 };
 
 // The content of run.json.

@@ -70,8 +70,8 @@ TEST(VisibleGpus, HipChoosesWithinRocr) {
   survey.vendor = GpuVendor::amd;
   const auto visible =
       visible_gpus(survey, with_variables({{"ROCR_VISIBLE_DEVICES", "3,1"}, {"HIP_VISIBLE_DEVICES", "1"}}));
-  EXPECT_EQ(variables_for(survey, visible), (VariableChanges{{"ROCR_VISIBLE_DEVICES", "1"},
-                                                             {"HIP_VISIBLE_DEVICES", std::nullopt},
+  EXPECT_EQ(variables_for(survey, visible), (VariableChanges{{"ROCR_VISIBLE_DEVICES", std::nullopt},
+                                                             {"HIP_VISIBLE_DEVICES", "1"},
                                                              {"CUDA_VISIBLE_DEVICES", std::nullopt},
                                                              {"TF_FORCE_GPU_ALLOW_GROWTH", "true"}}));
 }

@@ -73,6 +73,20 @@ TEST(HotLines, ReadsPathsWithPunctuation) {
   EXPECT_EQ(threads.begin()->second.at(0).frames, (std::vector<Frame>{{"A.f", "/x (1)/y;a b.py", 3}, {"g", "<s>", 0}}));
 }
 
+TEST(HotLines, TakesTheThreadThatLearnsOverABusyFirstOne) {
+  SampledRun run;
+  const StackRecording& recording = run.add(sampled(at_line(1), 90) + sampled(at_line(2), 5) + sampled(at_line(3), 5) +
+                                            sampled(at_line(11) + backward_pass(), 100, "Thread-1"));
+  EXPECT_FALSE(recording.active_share) << "it is the first thread's";
+  EXPECT_EQ(run.profile().share_of(StepPhase::backward), 1);
+}
+
+TEST(HotLines, AWaitOnAQueueIsBlamedOnWhatFeedsIt) {
+  SampledRun run;
+  run.add(model_work() + sampled(at_line(4) + ";Queue.get (/usr/lib/python3.12/queue.py:1)", 300)).active_share = 0.25;
+  EXPECT_THAT(run.verdict(), HasSubstr("waits for another thread"));
+}
+
 TEST(HotLines, GivesEachStackItsPhase) {
   using enum StepPhase;
   const std::string step = in_library("Adam.step", "torch/optim/adam.py");
@@ -84,6 +98,7 @@ TEST(HotLines, GivesEachStackItsPhase) {
   } cases[] = {
       {"a module in a data set", next_batch() + module_call(), data},
       {"a hand-written loader", at_line(3, "get_batch"), data},
+      {"a batch that the model makes", at_line(3, "sample_batch") + module_call(), forward},
       {"a closure's forward pass", step + at_line(3, "closure") + module_call(), forward},
       {"a forward pass that is repeated", backward_pass() + module_call(), backward},
       {"an optimizer", step, optimizer},

@@ -13,7 +13,7 @@ std::vector<std::string> GpuSwap::leased() const {
 }
 
 void GpuSwap::add_suspects(const Failure& failure, std::span<const GpuFault> faults) {
-  for (const GpuFault& fault : faults) suspect_.insert(fault.uuid);
+  for (const GpuFault& fault : faults) (fault.bars_gpu ? suspect_ : excused_).insert(fault.uuid);
   if (!faults.empty() || failure.cause != Cause::gpu_hardware) return;
   // Only the job's own message tells of it. On one machine, a rank has the GPU in its place.
   const std::vector<std::string> held = leased();
@@ -28,7 +28,8 @@ Pick GpuSwap::after(const Failure& failure, std::span<const GpuFault> faults,
                     const std::function<void()>& while_waiting) {
   if (!lease_) return {};
   add_suspects(failure, faults);
-  auto replacing = std::async(std::launch::async, [this] { return replace_gpus(options_, lease_.get(), suspect_); });
+  auto replacing =
+      std::async(std::launch::async, [this] { return replace_gpus(options_, lease_.get(), suspect_, excused_); });
   while (replacing.wait_for(std::chrono::milliseconds{500}) != std::future_status::ready) while_waiting();
   return replacing.get();
 }

@@ -24,6 +24,7 @@ class GpuSwap {
 
   PickOptions options_;
   Fd lease_;
+  std::set<std::string> excused_;
   std::set<std::string> suspect_;
 };
 

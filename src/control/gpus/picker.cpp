@@ -73,11 +73,13 @@ class Picker {
     return pick;
   }
 
-  Pick replace(int lease, const std::set<std::string>& suspect) {
+  Pick replace(int lease, const std::set<std::string>& suspect, const std::set<std::string>& excused) {
     std::vector<Gpu> kept;
     for (const std::string& uuid : leased_uuids(lease)) {
       const Gpu* const gpu = survey_.find(uuid);
-      if (gpu != nullptr && !suspect.contains(uuid) && !gpu->unhealthy_because()) kept.push_back(*gpu);
+      Gpu judged = gpu != nullptr ? *gpu : Gpu{.state = GpuState::lost};
+      if (excused.contains(uuid)) judged.uncorrected_ecc_errors.reset();
+      if (!suspect.contains(uuid) && !judged.unhealthy_because()) kept.push_back(judged);
       barred_[uuid] = "the run has it";
     }
     if (kept.size() >= needs_.count) return {};
@@ -126,7 +128,7 @@ class Picker {
     }
     pick.gpus = std::move(kept);
     pick.gpus.insert(pick.gpus.end(), choice.chosen.begin(), choice.chosen.end());
-    pick.variables = variables_for(survey_, pick.gpus);
+    pick.variables = variables_for(survey_, pick.gpus, cuda_order);
     return pick;
   }
 
@@ -157,7 +159,7 @@ class Picker {
 }  // namespace
 
 Pick pick_gpus(const PickOptions& options, LeaseKind kind, const Remark& remark) {
-  GpuReader reader;
+  GpuReader reader{remark};
   const Time deadline = steady_now() + options.wait.value_or(Seconds{0});
   for (bool has_waited = false;; has_waited = true) {
     std::optional<Picker> picker{std::in_place, options, kind, reader};
@@ -173,9 +175,10 @@ Pick pick_gpus(const PickOptions& options, LeaseKind kind, const Remark& remark)
   }
 }
 
-Pick replace_gpus(const PickOptions& options, int lease, const std::set<std::string>& suspect) {
+Pick replace_gpus(const PickOptions& options, int lease, const std::set<std::string>& suspect,
+                  const std::set<std::string>& excused) {
   GpuReader reader;
-  return Picker{options, LeaseKind::run, reader}.replace(lease, suspect);
+  return Picker{options, LeaseKind::run, reader}.replace(lease, suspect, excused);
 }
 
 }  // namespace trainsitter

@@ -32,7 +32,9 @@ using Remark = std::function<void(std::string_view)>;
 Pick pick_gpus(const PickOptions& options, LeaseKind kind, const Remark& remark);
 
 // Keeps those of a run's GPUs that are sound, and chooses others for those that are `suspect` or unhealthy. The
-// lease is rewritten. With nothing to replace, the pick is empty and has no shortfall.
-Pick replace_gpus(const PickOptions& options, int lease, const std::set<std::string>& suspect);
+// lease is rewritten. With nothing to replace, the pick is empty and has no shortfall. The memory errors of the
+// `excused` were contained.
+Pick replace_gpus(const PickOptions& options, int lease, const std::set<std::string>& suspect,
+                  const std::set<std::string>& excused);
 
 }  // namespace trainsitter

@@ -15,7 +15,6 @@
 #include "control/run/watcher_link.hpp"
 #include "control/tree_stopper.hpp"
 #include "host/helper_process.hpp"
-#include "host/library_pages.hpp"
 #include "host/py_spy.hpp"
 #include "host/spawn.hpp"
 #include "model/json.hpp"
@@ -56,7 +55,6 @@ class Front {
     if (const auto launched = launch(options_.first); !launched) return std::unexpected(launched.error());
     start_watcher();
     if (options_.on_start) options_.on_start();
-    release_library_pages();
     do {
       see_job_out();
       report_end();

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sysexits.h>
 
 #include "control/run/launched_job.hpp"
-#include "host/library_pages.hpp"
 #include "host/priority.hpp"
 #include "store/run_folder.hpp"
 
@@ -30,6 +30,9 @@ class Watcher {
   SupervisorOptions speaking_through_front(SupervisorOptions options) {
     options.notifier.show_finding = [this](const Finding& finding) { front_.say(options_.wording.finding(finding)); };
     options.notifier.show_remark = [this](std::string_view text) { remark(text); };
+    options.show_upload = [this](const std::optional<MirrorStatus>& status) {
+      if (const std::string text = options_.wording.upload(status); !text.empty()) front_.say(text);
+    };
     return options;
   }
 
@@ -81,16 +84,19 @@ class Watcher {
     const Verdict verdict = supervisor_.close(outcome);
     front_.say(options_.wording.summary(verdict));
     supervisor_.send_last_alert(verdict);
-    const bool reports_later = report_would_delay(steady_now() - options_.record.started);
+    const bool reports_later =
+        !options_.supervisor.mirror && report_would_delay(steady_now() - options_.record.started);
     if (reports_later) {
       remark("the report is being written in the background");
       front_.tell(MessageType::lingers, "");
     } else {
       write_report();
     }
+    const int status = outcome.exit_status.value_or(0);
+    const bool is_mirrored = supervisor_.leave_mirror();
     supervisor_.stop_publishing();
     claim_.reset();
-    front_.tell(MessageType::done, std::to_string(outcome.exit_status.value_or(0)));
+    front_.tell(MessageType::done, std::to_string(status == 0 && !is_mirrored ? EX_TEMPFAIL : status));
     if (!reports_later) return;
     InheritedStreams::release_piped_outputs();
     write_report();
@@ -139,7 +145,6 @@ void run_watcher(const WatcherOptions& options, const JobStart& start) {
   for (const int inherited : {watcher_link_fd, watcher_claim_fd, watcher_lease_fd, watcher_lifeline_fd})
     ::fcntl(inherited, F_SETFD, FD_CLOEXEC);
   if (const auto nothing = open_file("/dev/null", O_RDONLY)) ::dup2(nothing->get(), STDIN_FILENO);
-  release_library_pages();
   Watcher{options, start}.run();
 }
 

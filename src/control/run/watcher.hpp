@@ -12,6 +12,7 @@ struct Wording {
   std::function<std::string(const Verdict&)> summary;
   // The run's page, from its folder. The function is told of each piece read, and says whether to go on.
   std::function<Result<std::string>(const ReadObserver&)> report;
+  std::function<std::string(const std::optional<MirrorStatus>&)> upload;  // Empty if nothing is due.
 };
 
 struct WatcherOptions {

@@ -1,6 +1,7 @@
 #include "judge/gpus/bandwidth.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/window.hpp"
 
 namespace trainsitter {
@@ -36,9 +37,15 @@ std::optional<Finding> judge_link(const Gpu& gpu, const CopyResult& result) {
   if (!possible || gpu.has_unified_memory || result.rates().most > *possible) return std::nullopt;
   const std::string evidence = fmt::format("{}; PCIe {} x{} under load carries {:.1f}", measured_text(result),
                                            *link.generation, *link.width, *possible);
-  if (link.width < link.max_width) {
+  // Clouds give these boards eight lanes.
+  const std::vector<std::string_view> words = split_at_spaces(gpu.name);
+  const bool is_as_rented =
+      link.width == 8 && std::ranges::any_of(words, [](auto word) { return is_one_of(word, {"T4", "T4G", "A10G"}); });
+  if (link.width < link.max_width && !is_as_rented) {
     return link_finding(fmt::format("{} runs at x{} in an x{} slot.", gpu.label(), *link.width, *link.max_width),
-                        evidence, "Unless the board divides its lanes so by design, reseat the card and its riser.");
+                        evidence,
+                        "On a rented machine, ask its provider. On your own, reseat the card and its riser, unless the "
+                        "board divides its lanes so by design.");
   }
   if (link.generation < link.max_generation) {
     return link_finding(

@@ -74,7 +74,10 @@ GpuWork GpuActivity::work_of(const Gpu& gpu) const {
   if (!gpu.memory_utilization_percent || percents.empty() || median(percents.last()) < memory_at_work)
     return *gpu.power_watts > 0.85 * *usual ? GpuWork::computing : GpuWork::unknown;
   // A kernel that waits for a peer keeps the GPU busy, and draws little and leaves its memory alone.
-  const bool waits = *gpu.utilization_percent >= 90 && *gpu.power_watts < *usual / 2;
+  // On an H100 that is 129 to 152 of 700 W, which a light job does not double.
+  const double little =
+      std::max(*usual / 2, gpu.default_power_limit_watts.value_or(gpu.power_limit_watts.value_or(0)) / 4);
+  const bool waits = *gpu.utilization_percent >= 90 && *gpu.power_watts < little;
   return waits ? GpuWork::spinning : GpuWork::unknown;
 }
 

@@ -8,7 +8,10 @@ namespace {
 
 using GpuSet = std::vector<const Gpu*>;
 
-double free_of(const Gpu* gpu) { return gpu->memory_free_bytes ? static_cast<double>(*gpu->memory_free_bytes) : -1e15; }
+double free_of(const Gpu* gpu) {
+  const auto free = gpu->keeps_freed_memory && !gpu->is_in_use() ? gpu->memory_total_bytes : gpu->memory_free_bytes;
+  return free ? static_cast<double>(*free) : -1e15;
+}
 
 // Within this of each other, two amounts of free memory are near equals.
 double margin_of(const Gpu* gpu) { return 0.03 * static_cast<double>(gpu->memory_total_bytes.value_or(0)); }

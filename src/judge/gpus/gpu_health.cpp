@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "judge/gpus/xids.hpp"
 
 namespace trainsitter {
 namespace {
@@ -13,49 +14,14 @@ constexpr std::string_view needs_repair =
     "Move the job to another GPU, and ask the machine's administrator to reset or replace this one.";
 constexpr std::string_view worth_reporting = "The job can go on. Tell the machine's administrator if it recurs.";
 
-struct XidMeaning {
-  std::string_view event;
-  Severity severity;
-  std::string_view advice;
-};
-
-XidMeaning meaning_of(int xid) {
-  switch (xid) {
-    case 13:
-    case 31:
-    case 43:
-      return {"a fault in a program's kernel", Severity::info,
-              "The GPU is most likely sound. If the job died of it, look at its code."};
-    case 45:
-      return {"a clean-up after a kill or an earlier error", Severity::info, "Look at what came before it."};
-    case 63:
-      return {"a row of memory was remapped", Severity::warning, worth_reporting};
-    case 92:
-      return {"many corrected memory errors", Severity::warning, worth_reporting};
-    case 94:
-      return {"a contained memory error", Severity::critical,
-              "The job must be restarted, and the GPU can be used again."};
-    case 48:
-    case 64:
-    case 95:
-    case 140:
-    case 171:
-    case 172:
-      return {"an uncorrected memory error", Severity::critical, needs_repair};
-    case 74:
-    case 149:
-      return {"an NVLink error", Severity::critical, needs_repair};
-    case 79:
-      return {"it has fallen off the bus", Severity::critical, "The machine needs a reboot. Tell its administrator."};
-    case 62:
-    case 109:
-    case 119:
-    case 120:
-      return {"its firmware halted or timed out", Severity::critical, needs_repair};
-    default:
-      return {"see NVIDIA's catalogue of Xids", Severity::warning, worth_reporting};
-  }
-}
+// In the order of XidAction.
+constexpr std::pair<Severity, std::string_view> answers_to_xids[] = {
+    {Severity::info, "Nothing need be done for this one. Look at what came before it."},
+    {Severity::info, "The GPU is most likely sound. If the job died of it, look at its code."},
+    {Severity::warning, worth_reporting},
+    {Severity::critical, "The job must be restarted, and the GPU can be used again."},
+    {Severity::critical, needs_repair},
+    {Severity::critical, "The machine needs a reboot. Tell its administrator."}};
 
 }  // namespace
 
@@ -81,14 +47,17 @@ void GpuHealthDetector::judge(std::span<const Gpu> gpus, Time now, std::optional
     for (const int xid : gpu.xids.value_or(std::vector<int>{})) judge_xid(gpu, watch, xid);
     judge_memory(gpu, watch);
     judge_slowdown(gpu, watch);
+    if (gpu.is_stray) report_stray(gpu, watch);
   }
 }
 
 void GpuHealthDetector::raise(Incident& incident, const Gpu& gpu, Severity severity, std::string message,
-                              std::string evidence, std::string_view advice) {
+                              std::string evidence, std::string_view advice, bool bars_gpu) {
   if (severity == Severity::critical) {
+    bars_gpu |=
+        std::ranges::any_of(faults_, [&](const GpuFault& fault) { return fault.uuid == gpu.uuid && fault.bars_gpu; });
     std::erase_if(faults_, [&](const GpuFault& fault) { return fault.uuid == gpu.uuid; });
-    faults_.push_back({gpu.uuid, fmt::format("{}: {}", gpu.label(), evidence), now_});
+    faults_.push_back({gpu.uuid, fmt::format("{}: {}", gpu.label(), evidence), now_, bars_gpu});
   }
   incident.raise({.kind = FindingKind::gpu_health,
                   .severity = severity,
@@ -99,27 +68,44 @@ void GpuHealthDetector::raise(Incident& incident, const Gpu& gpu, Severity sever
 }
 
 void GpuHealthDetector::judge_presence(const Gpu& gpu, Watch& watch) {
+  watch.needed_no_reset |= gpu.needs_reset == false;
   watch.silent_since = gpu.state == GpuState::not_answering ? watch.silent_since.value_or(now_) : std::optional<Time>{};
   if (gpu.state == GpuState::lost) {
     raise(watch.presence, gpu, Severity::critical, "is lost", "the driver can no longer reach it", needs_repair);
   } else if (watch.silent_since && now_ - *watch.silent_since > Seconds{20}) {
     raise(watch.presence, gpu, Severity::warning, "does not answer",
           "no reading for " + format_duration(now_ - *watch.silent_since), worth_reporting);
+  } else if (gpu.needs_reset == true && watch.needed_no_reset) {
+    raise(watch.presence, gpu, Severity::critical, "needs a reset", "the driver asks for one", needs_repair);
   } else if (gpu.state == GpuState::ok && watch.presence.is_open()) {
     watch.presence.clear("it answers again", Severity::info);
   }
 }
 
 void GpuHealthDetector::judge_xid(const Gpu& gpu, Watch& watch, int xid) {
-  const auto [event, severity, advice] = meaning_of(xid);
+  const auto [event, action] = meaning_of_xid(xid);
+  const auto [severity, advice] = answers_to_xids[static_cast<std::size_t>(action)];
+  watch.expects_ecc_error |= action == XidAction::restart_job;
   raise(watch.xids.try_emplace(xid, book_).first->second, gpu, severity, fmt::format("reported Xid {}", xid),
-        fmt::format("Xid {}: {}", xid, event), advice);
+        fmt::format("Xid {}: {}", xid, event), advice, action != XidAction::restart_job);
+}
+
+void GpuHealthDetector::report_stray(const Gpu& gpu, Watch& watch) const {
+  watch.stray.raise({.kind = FindingKind::wrong_gpu,
+                     .severity = Severity::warning,
+                     .step = step_,
+                     .message = fmt::format("The job uses {}, which it was not given.", gpu.label()),
+                     .evidence = fmt::format("the driver lists one of its processes there ({})", gpu.uuid),
+                     .advice =
+                         "Something in the job sets the GPUs anew. Leave out DeepSpeed's --num_gpus and --include, "
+                         "set accelerate's gpu_ids to all, and do not set CUDA_VISIBLE_DEVICES in the script."});
 }
 
 void GpuHealthDetector::judge_memory(const Gpu& gpu, Watch& watch) {
   const auto errors = gpu.uncorrected_ecc_errors;
   const auto before = errors ? std::exchange(watch.ecc_errors, errors) : std::nullopt;
   if (before && errors > before) {
+    if (std::exchange(watch.expects_ecc_error, false)) return;
     raise(watch.memory, gpu, Severity::critical, "has had an uncorrected memory error",
           fmt::format("its count of uncorrected ECC errors rose from {} to {}", *before, *errors), needs_repair);
   } else if (!watch.memory.is_open() && ((errors > 0U && !before) || gpu.remap_failed == true)) {
@@ -164,7 +150,7 @@ void GpuHealthDetector::begin_attempt() {
     if (incident.is_open()) incident.clear("the job was restarted", Severity::warning);
   };
   for (auto& [uuid, watch] : watches_) {
-    for (Incident* incident : {&watch.presence, &watch.memory, &watch.slowdown}) close(*incident);
+    for (Incident* incident : {&watch.presence, &watch.memory, &watch.slowdown, &watch.stray}) close(*incident);
     for (auto& [xid, incident] : watch.xids) close(incident);
   }
 }

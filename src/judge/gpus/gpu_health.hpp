@@ -12,6 +12,7 @@ struct GpuFault {
   std::string uuid;
   std::string evidence;
   Time time;
+  bool bars_gpu = true;  // Otherwise only the job is lost.
 };
 
 // Xids, ECC errors, lost boards and lasting slowdowns among a job's GPUs.
@@ -29,10 +30,13 @@ class GpuHealthDetector {
 
  private:
   struct Watch {
-    explicit Watch(FindingBook& book) : presence{book}, memory{book}, slowdown{book} {}
+    explicit Watch(FindingBook& book) : presence{book}, memory{book}, slowdown{book}, stray{book} {}
     Incident presence;
     Incident memory;
     Incident slowdown;
+    Incident stray;
+    bool needed_no_reset = false;
+    bool expects_ecc_error = false;  // An Xid has told of one that was contained.
     std::map<int, Incident> xids;
     std::optional<std::uint64_t> ecc_errors;
     std::optional<Time> silent_since;
@@ -45,7 +49,8 @@ class GpuHealthDetector {
   void judge_memory(const Gpu& gpu, Watch& watch);
   void judge_slowdown(const Gpu& gpu, Watch& watch);
   void raise(Incident& incident, const Gpu& gpu, Severity severity, std::string message, std::string evidence,
-             std::string_view advice);
+             std::string_view advice, bool bars_gpu = true);
+  void report_stray(const Gpu& gpu, Watch& watch) const;
 
   FindingBook& book_;
   Incident driver_;

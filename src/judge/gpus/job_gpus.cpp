@@ -26,6 +26,11 @@ std::vector<Gpu> JobGpus::select(const GpuSurvey& survey, const Job& job) {
     if (!contains(job.given, gpu.uuid) && !(knows_pids() ? seen_on_ : inferred_).contains(gpu.uuid)) continue;
     own.push_back(gpu);
     own.back().is_shared = is_shared(gpu, job);
+    // A renderer goes where it likes, whatever the variables say.
+    own.back().is_stray = !job.allowed.empty() && !contains(job.allowed, gpu.uuid) &&
+                          std::ranges::any_of(gpu.listed_processes(), [&](const GpuProcess& process) {
+                            return process.is_tenant() && job.pids.contains(process.pid);
+                          });
   }
   const std::vector<std::string>& order = job.given.empty() ? job.visible : job.given;
   std::ranges::stable_sort(own, {}, [&](const Gpu& gpu) { return std::ranges::find(order, gpu.uuid); });
@@ -49,9 +54,7 @@ bool JobGpus::seems_the_jobs(const Gpu& gpu, const Job& job) const {
 bool JobGpus::is_shared(const Gpu& gpu, const Job& job) const {
   const bool has_stranger =
       !job.is_partial && std::ranges::any_of(gpu.listed_processes(), [&](const GpuProcess& process) {
-        const bool works_for_others = process.name.value_or("").starts_with("nvidia-cuda-mps");
-        return !process.is_graphics && !works_for_others && !pids_.contains(process.pid) &&
-               (knows_pids() || process.name);
+        return process.is_tenant() && !pids_.contains(process.pid) && (knows_pids() || process.name);
       });
   const Gpu* const before = first_->find(gpu.uuid);
   return has_stranger || (!knows_pids() && sees_start_ && before != nullptr && before->is_in_use());
@@ -68,7 +71,7 @@ bool JobGpus::has_drained(const Gpu& gpu) const {
                           [&](const GpuProcess& process) { return pids_.contains(process.pid); }))
     return false;
   // Others' memory comes and goes, and says nothing of ours.
-  if (gpu.is_shared == true || gpu.has_unified_memory || !first_) return true;
+  if (gpu.is_shared == true || gpu.has_unified_memory || gpu.keeps_freed_memory || !first_) return true;
   const Gpu* const before = sees_start_ ? first_->find(gpu.uuid) : nullptr;
   if (before == nullptr || !before->memory_used_bytes) return !gpu.is_in_use();
   return gpu.memory_used_bytes <= *before->memory_used_bytes + noticeable_bytes;

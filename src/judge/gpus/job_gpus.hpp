@@ -19,8 +19,9 @@ class JobGpus {
     std::vector<std::string> visible;  // Those that its variables let it use.
     bool is_restricted = false;        // It has such variables.
     bool is_starting = false;
-    std::optional<bool> holds_gpu;  // It has the driver's device file open.
-    bool is_partial = false;        // It has processes that are not among `pids`.
+    std::optional<bool> holds_gpu;     // It has the driver's device file open.
+    bool is_partial = false;           // It has processes that are not among `pids`.
+    std::vector<std::string> allowed;  // Those that it was started with, if that is certain.
   };
 
   // In the job's own order.

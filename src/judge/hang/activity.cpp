@@ -35,6 +35,9 @@ Activity activity_of_busy(const ProcessSnapshot& before, const ProcessSnapshot& 
   const bool stays = !now.stack.empty() && now.stack == before.stack;
   // A GPU that waits for a peer stands in for a stack that cannot be had, and explains a busy thread of NCCL's.
   if (now.gpu_work == GpuWork::spinning && (stays || now.stack.empty()) && !allocates) return Activity::spinning;
+  // On a GPU, backward runs in another thread, which spins as it waits while the first one sleeps.
+  const bool is_in_backward = stays && now.stack[0].file.contains("torch/autograd/");
+  if (now.gpu_work == GpuWork::unknown && is_in_backward && !allocates) return Activity::unseen;
   if (allocates || !stays || main_cores < busy_cores) return Activity::working;
   // Work between naps looks like a poll, and a loop can be found at its busiest line many times in a row.
   const bool naps =

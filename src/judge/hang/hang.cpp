@@ -21,7 +21,7 @@ Seconds unsaved_work(const RunSnapshot& run) {
 }
 
 const char* words_on_gpus(const Quiet& quiet) {
-  return quiet.gpus_wait ? ", with GPUs fully busy at under half their usual power" : "";
+  return quiet.gpus_wait ? ", with GPUs fully busy at little power" : "";
 }
 
 std::string describe(const Quiet& quiet) {

@@ -13,7 +13,8 @@ void RecordedWaits::observe(const RunSnapshot& run) {
   if (!run.flight_records) return;
   stuck_ = find_stuck_ranks(*run.flight_records);
   for (const FlightRecord& record : *run.flight_records) {
-    if (record.state == RankState::waits && !record.has_busy_threads && contains(record.calls, false, &Collective::is_over))
+    if (record.state == RankState::waits && !record.has_busy_threads &&
+        contains(record.calls, false, &Collective::is_over))
       waiting_.insert(record.rank);
   }
 }

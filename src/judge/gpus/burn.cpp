@@ -1,0 +1,97 @@
+#include "judge/gpus/burn.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace trainsitter {
+namespace {
+
+constexpr const char* do_not_train = "Do not train on it. Have it replaced, or rent another machine.";
+
+Finding burn_finding(Severity severity, std::string message, std::string evidence, std::string advice) {
+  return {.kind = FindingKind::gpu_health,
+          .severity = severity,
+          .message = std::move(message),
+          .evidence = std::move(evidence),
+          .advice = std::move(advice)};
+}
+
+// Itself among them.
+std::vector<const BurntDevice*> like_devices(const BurntDevice& device, const BurnReport& report) {
+  std::vector<const BurntDevice*> alike;
+  for (const BurntDevice& other : report.devices) {
+    if (other.checksum && (!device.gpu || other.gpu->name == device.gpu->name)) alike.push_back(&other);
+  }
+  return alike;
+}
+
+std::optional<Finding> judge_results(const BurntDevice& device, const BurnReport& report) {
+  if (device.error)
+    return burn_finding(Severity::critical, device.label + " failed under load.", *device.error, do_not_train);
+  if (device.wrong_words > 0)
+    return burn_finding(Severity::critical, fmt::format("The memory of {} is faulty.", device.label),
+                        fmt::format("{} of {} read back changed", counted(device.wrong_words, "word"),
+                                    format_bytes(device.checked_bytes)),
+                        do_not_train);
+  if (device.wrong_products > 0)
+    return burn_finding(Severity::critical, device.label + " computes wrongly.",
+                        fmt::format("{} of {} products of the same matrices differed from its first",
+                                    with_commas(device.wrong_products), with_commas(device.products)),
+                        do_not_train);
+  std::vector<const BurntDevice*> alike = like_devices(device, report);
+  // One that disagrees with itself says nothing against another.
+  std::erase_if(alike, [](const BurntDevice* other) { return other->wrong_products > 0 || other->wrong_words > 0; });
+  const auto agreeing = std::ranges::count(alike, device.checksum, &BurntDevice::checksum);
+  if (!device.checksum || 2 * agreeing > std::ssize(alike)) return std::nullopt;
+  const bool is_tie = 2 * agreeing == std::ssize(alike);
+  return burn_finding(Severity::critical, fmt::format("{} gets another result than others of its kind.", device.label),
+                      fmt::format("{} of {} have its product of the same matrices", agreeing, alike.size()),
+                      is_tie ? "Either side may be wrong. Try the burn-in on a third of their kind." : do_not_train);
+}
+
+std::optional<Finding> judge_speed(const BurntDevice& device, const BurnReport& report) {
+  const auto own = device.steady_flops();
+  if (!own) return std::nullopt;
+  double best = 0;
+  for (const BurntDevice* other : like_devices(device, report))
+    best = std::max(best, other->steady_flops().value_or(0));
+  const char* const advice = "A job goes at the pace of its slowest GPU. Have its cooling and power limit checked.";
+  // Cores share their caches and their clock with other work.
+  if (*own < (device.gpu ? 0.9 : 0.6) * best)
+    return burn_finding(
+        Severity::warning,
+        fmt::format("{} is {:.0f}% slower than the best of its kind.", device.label, 100 - 100 * *own / best),
+        fmt::format("{} against {}", format_scaled(*own, "FLOP/s"), format_scaled(best, "FLOP/s")), advice);
+  // On random numbers a sound board reaches its power limit well under its peak, a T4 at about 40%.
+  if (*own >= 0.3 * device.peak_flops.value_or(0)) return std::nullopt;
+  return burn_finding(Severity::warning,
+                      fmt::format("{} reaches {:.0f}% of its peak.", device.label, 100 * *own / *device.peak_flops),
+                      fmt::format("{} of {} in {}", format_scaled(*own, "FLOP/s"),
+                                  format_scaled(*device.peak_flops, "FLOP/s"), device.precision),
+                      advice);
+}
+
+}  // namespace
+
+void judge_burn(BurnReport& report) {
+  for (const BurntDevice& device : report.devices) {
+    const auto is_of_it = [&](const Finding& one) {
+      return one.severity > Severity::info && one.message.starts_with(device.label + " ");
+    };
+    bool is_odd = std::ranges::any_of(report.findings, is_of_it);
+    for (const auto& finding : {judge_results(device, report), judge_speed(device, report)}) {
+      if (finding) report.findings.push_back(*finding);
+      is_odd |= finding.has_value();
+    }
+    if (is_odd) report.odd.push_back(device.label);
+  }
+  if (report.all_reduce_error)
+    report.findings.push_back(burn_finding(Severity::critical, "The all-reduce failed.", *report.all_reduce_error,
+                                           "Run it again with NCCL_P2P_DISABLE=1. If that passes, have the IOMMU and "
+                                           "ACS settings checked; in a container, also enlarge /dev/shm."));
+  std::ranges::stable_sort(report.findings, std::greater{}, &Finding::severity);
+  for (std::int64_t id = 0; Finding & finding : report.findings) finding.id = ++id;
+}
+
+}  // namespace trainsitter
