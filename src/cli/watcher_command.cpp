@@ -45,7 +45,8 @@ CommandResult watcher_command() {
                                             .command = command,
                                             .keeps_spare = settings->recovery.auto_restart,
                                             .may_have_saved = !continued.empty() || brief->start.earlier_watchers > 0 ||
-                                                              brief->start.attempt > 1},
+                                                              brief->start.attempt > 1,
+                                            .is_mirrored = settings->mirror.has_value()},
                                   .sees_start = brief->start.earlier_watchers == 0 && brief->start.attempt == 1 &&
                                                 !settings->pid},
                      .recovery = settings->recovery,

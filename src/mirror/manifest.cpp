@@ -28,6 +28,7 @@ void list_fields(Manifest& manifest, auto field) {
   field("best", manifest.best);
   field("tracker_file", manifest.tracker_file);
   field("tracker_text", manifest.tracker_text);
+  field("loop", manifest.loop);
   field("files", manifest.files);
   field("whole", manifest.is_whole);
 }

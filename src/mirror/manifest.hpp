@@ -26,6 +26,7 @@ struct Manifest {
   std::vector<std::string> best;  // The paths of the run's best checkpoints at the time.
   std::string tracker_file;       // Beside it, for a framework that resumes by such a file.
   std::string tracker_text;
+  std::string loop;  // The probe's record of the training loop that saved it, since a job may have several.
   std::vector<MirroredFile> files;
   bool is_whole = false;
 

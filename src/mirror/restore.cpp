@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "checkpoint/set_aside.hpp"
+#include "store/probe_files.hpp"
 
 namespace trainsitter {
 namespace {
@@ -46,6 +47,8 @@ class Restorer {
       if (const auto pointed = replace_file(folder / manifest.tracker_file, manifest.tracker_text); !pointed)
         return std::unexpected(pointed.error());
     }
+    if (const auto noted = note_loop_that_saved(request_.run_folder, path, manifest.written, manifest.loop); !noted)
+      return std::unexpected(noted.error());
     claims.push_back({path, rebased(manifest.series, manifest), manifest.written, Basis::seen});
     return true;
   }

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "checkpoint/spare.hpp"
 #include "host/machine.hpp"
+#include "store/probe_files.hpp"
 #include "store/run_record.hpp"
 
 namespace trainsitter {
@@ -25,7 +26,7 @@ bool is_as_listed(const Path& folder, const Manifest& manifest) {
 // Requests would stop the run again, and the job's own saves go as checkpoints.
 bool belongs_to_record(const std::string& name, bool is_a_folder) {
   if (Path{name}.filename().native().starts_with('.')) return false;
-  if (name.starts_with("hook/")) return name.starts_with("hook/setup");
+  if (name.starts_with("hook/")) return name.starts_with("hook/setup") || name.starts_with("hook/facts");
   return is_a_folder ? name != "checkpoints"
                      : !is_one_of(name, {"stop", "stop-after-checkpoint", "hold", "save", "saved.json", "sample"});
 }
@@ -170,6 +171,7 @@ Result<bool> MirrorWriter::send_from(const Path& folder, Manifest manifest, cons
   }
   if (const auto stays = stay_owner(); !stays) return std::unexpected(stays.error());
   if (manifests_->empty() || manifests_->back().id != manifest.id) return fail("it was emptied meanwhile");
+  manifest.loop = loop_that_saved(run_folder_, manifest.path);
   manifest.is_whole = true;
   if (const auto ended = store_->write(manifest.name(true), encode(manifest)); !ended)
     return std::unexpected(ended.error());

@@ -85,7 +85,7 @@ bool CheckpointFollower::find_places(const Situation& situation) {
 void CheckpointFollower::search(const Witnesses& witnesses) {
   const double written = witnesses.samples.empty() ? 0 : witnesses.samples.back().written_bytes.value_or(0);
   const Time began = steady_now();
-  const bool is_last_chance = witnesses.has_ended && owner_.keeps_spare;
+  const bool is_last_chance = witnesses.has_ended && (owner_.keeps_spare || owner_.is_mirrored);
   if (!is_last_chance && (began < next_search_ || written <= written_at_search_)) return;
   written_at_search_ = written;
   std::set<std::string> folders = named_folders_;

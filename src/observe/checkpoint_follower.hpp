@@ -32,6 +32,7 @@ struct CheckpointOwner {
   std::vector<Claim> adopted;  // For a run with no record to hold them.
   bool keeps_spare = false;
   bool may_have_saved = false;  // Before we came, or in a run that it continues.
+  bool is_mirrored = false;
 };
 
 struct CheckpointLook {

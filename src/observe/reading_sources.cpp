@@ -41,31 +41,35 @@ void ReadingSources::follow_logs(const Path& path) {
 }
 
 void ReadingSources::record_series_of(SourceAnalysis& source) {
-  source.interpreter().set_series_listener([this, &source](std::int64_t index, std::optional<Time> time,
-                                                           std::span<const SeriesValue> values) {
-    const SourceAnalysis* const leader = &lead();
-    const bool is_merged = &source != leader && (&source == logged_.get() || leader == logged_.get());
-    // Two sources would write the same names over one another.
-    const bool is_left_out = &source != leader && !is_merged &&
-                             (&source == counted_.get() || (leader->judge().loss_points() > 0 &&
-                                                            leader != console_.get() && leader != counted_.get()));
-    if (writer_ == nullptr || is_left_out) return;
-    scalars_.clear();
-    for (const SeriesValue& point : values)
-      scalars_.push_back({source.interpreter().series().name(point.series), point.value});
-    const Time when = time.value_or(steady_now());
-    if (probe_ && !is_merged) merger_.claim(source, scalars_);
-    // The probe may be about to say that a framework has printed them.
-    first_printed_ = std::min(first_printed_, when);
-    const bool is_early = probe_ && &source == console_.get() && !marks_rewind_ && when < first_printed_ + merge_delay;
-    if (is_merged || is_early) return merger_.delay(source, when, index, scalars_);
-    if (merger_.has_waiting(source)) merger_.write_until(*writer_, Time::max());
-    if (marks_rewind_ && !scalars_.empty() && scalars_[0].tag == source.judge().loss_series()) {
-      marks_rewind_ = false;
-      writer_->note_restart();
-    }
-    writer_->write_scalars(when, index, scalars_);
-  });
+  source.interpreter().set_series_listener(
+      [this, &source](std::int64_t index, std::optional<Time> time, std::span<const SeriesValue> values) {
+        const SourceAnalysis* const leader = &lead();
+        const bool is_merged = &source != leader && (&source == logged_.get() || leader == logged_.get());
+        // Two sources would write the same names over one another.
+        const bool is_left_out = &source != leader && !is_merged &&
+                                 (&source == counted_.get() || (leader->judge().loss_points() > 0 &&
+                                                                leader != console_.get() && leader != counted_.get()));
+        if (writer_ == nullptr || is_left_out) return;
+        scalars_.clear();
+        for (const SeriesValue& point : values)
+          scalars_.push_back({source.interpreter().series().name(point.series), point.value});
+        const Time when = time.value_or(steady_now());
+        if (probe_ && !is_merged) merger_.claim(source, scalars_);
+        // The probe may be about to say that a framework has printed them.
+        first_printed_ = std::min(first_printed_, when);
+        const bool has_step = source.judge().position().value_or(Position{.is_step = true}).is_step;
+        const bool is_early =
+            probe_ && &source == console_.get() && (!marks_rewind_ || !has_step) && when < first_printed_ + merge_delay;
+        // An epoch or a count of lines is no place among the leader's steps.
+        if (const auto step = leader->judge().position(); is_merged && !has_step && step) index = step->index;
+        if (is_merged || is_early) return merger_.delay(source, when, index, scalars_);
+        if (merger_.has_waiting(source)) merger_.write_until(*writer_, Time::max());
+        if (marks_rewind_ && !scalars_.empty() && scalars_[0].tag == source.judge().loss_series()) {
+          marks_rewind_ = false;
+          writer_->note_restart();
+        }
+        writer_->write_scalars(when, index, scalars_);
+      });
 }
 
 SourceAnalysis& ReadingSources::lead() const {

@@ -44,6 +44,28 @@ std::map<std::string, std::int64_t> read_imported_sources(const Path& folder) {
   return counts_in(parse_object(read_file(folder / "hook/sources.json").value_or("")));
 }
 
+std::string loop_that_saved(const Path& folder, const std::string& checkpoint) {
+  std::pair<std::optional<Time>, std::string> latest;
+  for (const auto& entry : list_folder_or_nothing(folder / "hook/stages")) {
+    Json loop = json_in(entry.path());
+    const auto saved = member_as<Time>(member(loop, "saves"), checkpoint);
+    if (saved <= latest.first) continue;
+    loop.erase("saves");
+    latest = {saved, to_text(loop)};
+  }
+  return latest.second;
+}
+
+Result<> note_loop_that_saved(const Path& folder, const std::string& checkpoint, Time time, std::string_view loop) {
+  Json record = parse_object(loop);
+  if (!record.contains("name")) return {};
+  record["saves"][checkpoint] = json_of(time);
+  std::error_code ignored;
+  std::filesystem::create_directories(folder / "hook/stages", ignored);
+  return replace_file(folder / fmt::format("hook/stages/restored-{:x}.json", std::hash<std::string>{}(checkpoint)),
+                      to_text(record));
+}
+
 bool has_probe(const Path& folder) { return !folder.empty() && is_present(folder / "hook/probe.json"); }
 
 std::optional<ProbeStatus> read_probe_status(const Path& folder) {

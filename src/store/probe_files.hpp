@@ -37,6 +37,10 @@ struct ProbeSettings {
 
 // Its presence turns the hook's probe on.
 Result<> enable_probe(const Path& folder, const ProbeSettings& settings);
+// The probe's record of the loop that last saved that real path, as text. Empty if it has none.
+std::string loop_that_saved(const Path& folder, const std::string& checkpoint);
+Result<> note_loop_that_saved(const Path& folder, const std::string& checkpoint, Time time, std::string_view loop);
+
 inline Path probe_facts_in(const Path& folder) { return folder / "hook/facts"; }
 Result<> write_probe_orders(const Path& folder, const ProbeOrders& orders);
 // It has no effect if a rank has given up first.

@@ -29,6 +29,7 @@ struct CUevent_st {
 
 namespace {
 
+bool has_started = false;
 CUcontext current = nullptr;
 std::vector<int> boards;  // By CUDA's ordinal.
 std::set<const void*> pinned;
@@ -56,13 +57,18 @@ CUresult copy(void* to, const void* from, std::size_t bytes, CUstream stream, co
 
 extern "C" {
 
-// The fastest first, and only those whose UUIDs are in CUDA_VISIBLE_DEVICES.
+// The fastest first unless told otherwise, and only those that can be opened and whose UUIDs are in
+// CUDA_VISIBLE_DEVICES.
 CUresult cuInit(unsigned /*flags*/) {
   const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
   for (int board = 0; board < static_cast<int>(stand_in::answer("count").number()); ++board) {
+    if (ask(board, "handle").error != 0) continue;
     if (visible == nullptr || std::strstr(visible, ask(board, "uuid").text.c_str()) != nullptr) boards.push_back(board);
   }
-  std::ranges::stable_sort(boards, std::greater{}, [](int board) { return ask(board, "max_clock").number(); });
+  const char* const order = std::getenv("CUDA_DEVICE_ORDER");
+  has_started = true;
+  if (order == nullptr || std::strcmp(order, "PCI_BUS_ID") != 0)
+    std::ranges::stable_sort(boards, std::greater{}, [](int board) { return ask(board, "max_clock").number(); });
   return static_cast<CUresult>(stand_in::answer("cuda_init").error);
 }
 
@@ -73,7 +79,7 @@ CUresult cuGetErrorString(CUresult /*error*/, const char** text) {
 
 CUresult cuDeviceGetCount(int* count) {
   *count = static_cast<int>(boards.size());
-  return CUDA_SUCCESS;
+  return has_started ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {

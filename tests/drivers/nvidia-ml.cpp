@@ -3,6 +3,7 @@
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -107,7 +108,9 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) 
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* rates) {
-  return give(ask(device, "busy"), &rates->gpu, &rates->memory);
+  static std::atomic<int> samples = 0;
+  const Answer first = ask(device, "busy_at_first");
+  return give(first.error == 0 && ++samples <= 2 ? first : ask(device, "busy"), &rates->gpu, &rates->memory);
 }
 
 // The script gives the milliwatts at which it runs.
@@ -235,6 +238,11 @@ nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsig
                                                       nvmlProcessInfo_t* entries) {
   return give_processes(ask(device, "graphics"), count, entries, process_bytes);
 }
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                        nvmlProcessInfo_t* entries) {
+  return give_processes(ask(device, "mps_clients"), count, entries, process_bytes);
+}
+GIVES(nvmlDeviceGetNumaNodeId, unsigned, "numa_node")
 nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t /*device*/, nvmlConfComputeMemSizeInfo_t* /*info*/) {
   return NVML_ERROR_NOT_SUPPORTED;
 }

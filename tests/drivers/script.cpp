@@ -42,6 +42,8 @@ Answer answer(const std::string& key) {
   const auto value = look_up(key);
   if (!value) return {not_supported};
   while (value == "hang") ::pause();
+  if (value->starts_with("sleep "))
+    return {static_cast<int>(::sleep(static_cast<unsigned>(std::stoi(value->substr(6)))))};
   if (value == "crash") ::_exit(139);
   return value->starts_with("error ") ? Answer{std::stoi(value->substr(6))} : Answer{0, *value};
 }

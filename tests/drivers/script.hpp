@@ -5,7 +5,8 @@
 #include <vector>
 
 // What the stand-in drivers answer. It is the file of "key=value" lines that STAND_IN_SCRIPT names, as it is at each
-// call. A value of "hang", "crash" or "error N" makes the call do that, and a missing key is "not supported".
+// call. A value of "hang", "crash", "sleep N" or "error N" makes the call do that, and a missing key is "not
+// supported".
 namespace stand_in {
 
 struct Answer {

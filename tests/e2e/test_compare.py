@@ -116,3 +116,37 @@ def test_a_restart_replaces_its_steps_in_tensorboard_and_leaves_the_machines_ser
     assert [point.step for point in load().Scalars("loss")] == list(range(1, 41))
     newer_loader = plugin_event_accumulator.EventAccumulator(str(work.path / "runs/job_1"), {"tensors": 0}).Reload()
     assert [point.step for point in newer_loader.Tensors("loss")] == list(range(1, 41))
+
+
+def test_secrets_are_told_from_long_names(work):
+    hidden = {"dbpass": "hunter2a", "db_pw": "hunter2b", "sas": "se=1&sig=hunter2", "store": "hunter2/K7MDENG/bPx"}
+    shown = {"scheduler": "CosineAnnealingWarmRestarts", "model": "Qwen2ForSequenceClassification"}
+    work.env["AWS_SECRET_ACCESS_KEY"] = hidden["store"]
+    source = f"import argparse; p = argparse.ArgumentParser(); p.set_defaults(**{hidden | shown}); p.parse_args()"
+    work.call("run", "--", *work.script(source))
+    assert work.record()["hyperparameters"] == dict.fromkeys(hidden, "***") | shown
+    assert subprocess.run(["grep", "-r", "hunter2", work.path / "runs"]).returncode == 1
+
+
+def test_an_error_goes_to_the_trial_of_hydras_that_raised_it(work):
+    source = """
+    import hydra
+    @hydra.main(version_base=None)
+    def train(config):
+        for step in range(1, 41):
+            assert step != config.fails_at
+            print(f"step {step}/40 loss {2 / step}", flush=True)
+    train()
+    """
+    work.call("run", "--", *work.script(source), "-m", "+fails_at=98,25,1,99")
+    states = {run["differs"]["fails_at"]: run["state"] for run in work.json("compare")["runs"]}
+    assert states == {"98": "finished", "25": "failed", "99": "finished"}
+    assert b"#3" in work.call("compare").stdout
+
+
+def test_trainings_that_print_at_once_make_no_trials(work):
+    steps = [1, 2, 3, 1, 4, 2, 5, 3, 6, 4]
+    work.call(
+        "run", "--", *work.script(f"for step in {steps}: print(f'step {{step}}/6 loss {{2 / step}}', flush=True)")
+    )
+    assert work.record()["trials"] == []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -9,6 +10,15 @@ import pytest
 from harness import PROGRAM, PYTHON, ROOT, is_running, safetensors, wait_for
 
 WAITS = "print('step 1 loss 2'); wait_for('go'); print('step 2 loss 1')"
+GOES_NAN = "for s in range(99): print(f'step {s} loss', 2 if s < 9 else 'nan')"
+SAVES_AND_FAILS = f"""
+os.makedirs("out", exist_ok=True)
+for step in range(1, 31):
+    print(f"step {{step}} loss {{9 / step}}", flush=True)
+    time.sleep(0.2 * os.path.exists("slow"))
+open("out/last.safetensors", "wb").write({safetensors()!r})
+sys.exit(1)
+"""
 
 
 def test_a_sweep_outlives_its_terminal_and_its_winner_is_found(work, pane):
@@ -78,12 +88,7 @@ def test_logs_follows_to_the_end(work):
 
 
 def test_wait_returns_at_a_finding_while_the_job_goes_on(work):
-    work.call(
-        "run",
-        "--detach",
-        "--",
-        *work.script("for s in range(99): print(f'step {s} loss', 2 if s < 9 else 'nan')\nwait_for('go')"),
-    )
+    work.call("run", "--detach", "--", *work.script(f"{GOES_NAN}\nwait_for('go')"))
     done = work.call("wait", "--until", "critical", "--json")
     assert done.returncode == 2
     assert json.loads(done.stdout)["finding"]["kind"] == "non_finite"
@@ -93,7 +98,9 @@ def test_wait_returns_at_a_finding_while_the_job_goes_on(work):
 def test_wait_returns_at_a_new_checkpoint(work):
     source = f"""
     for step in range(1, 9999):
-        print(f"step {{step}} loss 2"); open(f"out/step-{{step}}.safetensors", "wb").write({safetensors()!r}); time.sleep(3)
+        print(f"step {{step}} loss 2")
+        open(f"out/step-{{step}}.safetensors", "wb").write({safetensors()!r})
+        time.sleep(3)
     """
     (work.path / "out").mkdir()
     work.call("run", "--detach", "--checkpoints", "out", "--", *work.script(source))
@@ -114,13 +121,13 @@ def test_the_verdict_on_many_runs_is_short_and_has_the_worst(work, options):
 
 def test_resume_has_the_runs_folder_settings_and_devices_and_adds_words(work):
     job = work.script(
-        "print(os.getcwd(), os.environ['CUDA_VISIBLE_DEVICES'], *sys.argv[1:]); sys.exit(len(sys.argv) < 4)"
+        "print(os.getcwd(), os.environ['CUDA_VISIBLE_DEVICES'], *sys.argv[1:]); sys.exit('c' not in sys.argv)"
     )
     work.call("run", "--quiet", "--", *job, "a", env=work.env | {"CUDA_VISIBLE_DEVICES": "3"})
     elsewhere = work.inside("elsewhere")
     elsewhere.call("resume", "../runs/job_1", "--", "b")
     done = elsewhere.call("resume", "../runs/job_1", "--", "c")
-    assert done.stdout.decode() == f"{work.path} 3 a b c\n"
+    assert done.stdout.decode() == f"{work.path} 3 a c\n"
     assert b"finished" not in done.stderr
     assert len(work.record()["attempts"]) == 3
 
@@ -167,3 +174,42 @@ def test_a_stopped_trainer_is_resumed_with_more_words(work):
     assert work.call("resume", "--", "--more").returncode == 0
     assert work.read("steps").split()[30] == "a:21"
     assert work.record()["hyperparameters"]["learning_rate"] == "0.01"
+
+
+@pytest.mark.parametrize(
+    ("source", "until", "status"), [(GOES_NAN, "critical", 2), (GOES_NAN, "end", 2), ("", "checkpoint", 1)]
+)
+def test_wait_does_not_call_a_bad_end_a_success(work, source, until, status):
+    work.call("run", "--", *work.script(source))
+    assert work.call("wait", "--until", until).returncode == status
+
+
+def test_wait_takes_a_name_for_all_live_runs_of_it(work):
+    work.call("run", "--detach", "--name", "job", "--", *work.script(WAITS))
+    work.call("run", "--name", "job", "--", "true")
+    assert work.call("wait", "job", "--timeout", "0").returncode == 124
+
+
+def test_resume_does_not_overwrite_what_a_later_run_has_saved(work):
+    for word in "first", "second":
+        work.call("run", "--checkpoints", "out", "--", *work.script(SAVES_AND_FAILS), word)
+    assert b"runs/job_2 has since saved" in work.call("resume", "job_1").stderr
+
+
+def test_a_resumed_job_without_torch_is_stopped_when_it_starts_over(work):
+    work.call("run", "--checkpoints", "out", "--", *work.script(SAVES_AND_FAILS))
+    work.write("slow", "")
+    work.call("resume")
+    assert work.record()["failure"]["cause"] == "not_resuming"
+
+
+def test_resume_in_a_copied_project_does_not_run_in_the_original(work):
+    original, copy = work.inside("original"), work.inside("copy")
+    original.call("run", "--", "false")
+    shutil.copytree(original.path, copy.path, dirs_exist_ok=True)
+    assert b"copied or moved" in copy.call("resume").stderr
+
+
+def test_stars_in_a_command_are_no_secret(work):
+    work.call("run", "--", *work.script("print(sys.argv[1]); sys.exit(1)"), "data/***.json")
+    assert work.call("resume").stdout == b"data/***.json\n"

@@ -126,3 +126,20 @@ def test_the_users_own_dumps_are_read_and_its_settings_kept(work):
     work.call("run", "--name", "job", "--", *RANKS[:-1], job[1])
     assert "rank 1 called broadcast" in work.record()["failure"]["evidence"]
     assert not list(work.path.glob("runs/job_1/hook/flight/*/*rank_*")), "so large a buffer takes too long to read"
+
+
+def test_ranks_that_wait_for_another_threads_upload_are_left_alone(work):
+    source = """
+    import threading, torch, torch.distributed as dist
+    dist.init_process_group("gloo")
+    savers = dist.new_group()
+    for step in range(1, 61):
+        dist.all_reduce(torch.ones(1))
+        print(f"step {step} loss 1", flush=True) if dist.get_rank() == 0 else time.sleep(0.03)
+        if step == 50:
+            upload = threading.Thread(target=lambda: (time.sleep(14), dist.barrier(savers)))
+            upload.start() if dist.get_rank() == 0 else dist.barrier(savers)
+    dist.destroy_process_group()
+    """
+    done = work.call("run", "--auto-restart", "--max-restarts", "0", "--", *TORCHRUN, work.script(source)[1])
+    assert done.returncode == 0, done.stderr

@@ -73,7 +73,12 @@ def test_a_reading_or_a_board_that_fails_costs_only_itself(work):
 
 
 @pytest.mark.parametrize(
-    ("init", "words"), [("hang", "has not answered"), ("crash", "crashed"), ("error 18", "differ in version")]
+    ("init", "words"),
+    [
+        pytest.param("hang", "has not answered", marks=pytest.mark.long),
+        ("crash", "crashed"),
+        ("error 18", "differ in version"),
+    ],
 )
 def test_a_broken_driver_is_named(work, init, words):
     work.with_gpus(1).set_driver(init=init)

@@ -40,7 +40,8 @@ def folder(work):
 
 
 def mirrored(place, job=SAVES, *flags):
-    return ["run", "--name", "job", "--auto-restart", "--mirror", str(place), *flags, "--", *job]
+    named = ["--checkpoints", "out"] if job == SAVES else []
+    return ["run", "--name", "job", "--auto-restart", "--mirror", str(place), *named, *flags, "--", *job]
 
 
 def wipe(machine):
@@ -74,7 +75,7 @@ def test_a_trainer_whose_disk_is_wiped_twice_ends_as_an_undisturbed_one(work, se
     stored = server.folder / "data/bucket/exp"
     for _ in range(2):
         before = set(whole_copies(stored))
-        machine.start(*mirrored(REMOTE, TRAINER))
+        machine.start(*mirrored(REMOTE, TRAINER), log="run-")
         wait_for(lambda: set(whole_copies(stored)) - before)  # noqa: B023
         wipe(machine)
     for place in alone, machine:
@@ -90,6 +91,16 @@ def test_a_trainer_whose_disk_is_wiped_twice_ends_as_an_undisturbed_one(work, se
     assert laptop.check(REMOTE)["progress"]["step"] == 400
     assert [run["state"] for run in laptop.json("ls", REMOTE)["runs"]] == ["finished"]
     assert laptop.call("report", REMOTE).returncode == 0
+
+
+def test_a_restored_checkpoint_goes_to_the_loop_that_saved_it(work, folder):
+    work.env |= {"STAGES": "ab", "FAULTS": "kill@b:50"}
+    first, second = work.inside("first"), work.inside("second")
+    second.write("killed", "")
+    job = [*TRAINER[:-1], "lightning"]
+    for place in first, second:
+        place.call(*mirrored(folder, job, "--max-restarts", "0"))
+    assert second.read("steps").split() == [f"a:{n}" for n in range(1, 61)] + [f"b:{n}" for n in range(41, 61)]
 
 
 def test_it_keeps_the_newest_three_and_the_best_and_what_is_not_ours(machine, folder):
@@ -131,8 +142,8 @@ def test_a_mistyped_command_leaves_the_mirror_free(machine, folder):
 
 
 def test_a_live_runs_mirror_is_refused(work, machine, folder):
-    machine.start(*mirrored(folder))
-    machine.wait_for_text("out", "step 1")
+    machine.start(*mirrored(folder), log="run-")
+    machine.wait_for_text("run-out", "step 1")
     assert b"a live run" in work.inside("other").call(*mirrored(folder)).stderr
 
 
@@ -156,7 +167,7 @@ def test_a_finished_run_is_not_started_again(machine, folder):
 
 @pytest.mark.parametrize(
     ("place", "words"),
-    [("s3:bucket", "rclone is not on the PATH"), ("/dev/null/x", "cannot"), ("here", "another disk")],
+    [("s3:bucket", "rclone is not on the PATH"), ("/dev/null/x", "cannot"), ("out/a", "another disk")],
 )
 def test_a_mirror_that_cannot_be_used_is_named_before_the_job_starts(machine, place, words):
     done = machine.call(*mirrored(place), env=machine.env | {"PATH": "/nowhere"})
@@ -179,7 +190,7 @@ def test_the_save_at_a_preemption_is_up_when_run_exits(machine, folder):
 def test_a_job_that_saves_faster_than_we_send_gets_a_whole_copy(work, server, way):
     machine = work.inside("machine")
     machine.env |= {"WAY": way, "MEGABYTES": "6", "PAUSE": "4", "RCLONE_BWLIMIT": "1M"}
-    machine.start(*mirrored(REMOTE))
+    machine.start(*mirrored(REMOTE), log="run-")
     wait_for(lambda: whole_copies(server.folder / "data/bucket/exp"))
     wipe(machine)
     del machine.env["RCLONE_BWLIMIT"]

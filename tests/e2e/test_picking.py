@@ -66,9 +66,9 @@ def test_it_stays_within_the_inherited_set(work, machine):
     assert picked(work, "--no-reserve") == "0"
 
 
-def test_a_lost_board_is_skipped_and_makes_indices_ambiguous(work, machine):
+def test_a_lost_board_is_skipped_and_shifts_the_indices_after_it(work, machine):
     machine.set(1, handle="error 15")
-    assert picked(work) == uuid(3)
+    assert picked(work) == "2"
 
 
 def test_linked_gpus_are_preferred_among_equals(work):

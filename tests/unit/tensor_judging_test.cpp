@@ -45,6 +45,9 @@ ReplicaLook healthy_replica_at(std::int64_t step, int rank) {
 
 TEST(TensorJudging, AnOptimizer) {
   using Look = OptimizerLook;
+  const auto decay = [](Look& l) {
+    if (l.step > 256) l.changed = 0, l.rate = 1e-12;
+  };
   const struct {
     const char* name;
     void (*change)(Look&);
@@ -57,8 +60,9 @@ TEST(TensorJudging, AnOptimizer) {
       {"a rate of 0", [](Look& l) { l.changed = 0, l.rate = 0; }, "warning not_learning", 100},
       {"a warm-up may begin at 0", [](Look& l) { l.changed = 0, l.rate = 0; }, "", 64},
       {"a rising rate", [](Look& l) { l.changed = 0, l.rate = static_cast<double>(l.step); }, ""},
-      {"a schedule's end", [](Look& l) { l.changed *= l.step <= 256 ? 1 : 0; }, "", 500},
-      {"a schedule that ended early", [](Look& l) { l.changed *= l.step <= 256 ? 1 : 0; }, "warning not_learning"},
+      {"a schedule's end", decay, "", 500},
+      {"a schedule that ended early", decay, "warning not_learning"},
+      {"it has converged at its rate", [](Look& l) { l.changed *= l.step <= 256 ? 1 : 0; }, ""},
       {"resumed near the end", [](Look& l) { l.changed = 0, l.earlier_steps = 9000; }, ""},
       {"resumed with stale parameters", [](Look& l) { l.changed = l.with_gradient = 0, l.earlier_steps = 9000; },
        "warning not_learning", 20},
