@@ -147,7 +147,8 @@ def cpu_seconds(processes: list[psutil.Process]) -> float:
 
 
 def resident_megabytes(processes: list[psutil.Process]) -> float:
-    return float(sum(process.memory_info().rss for process in processes)) / 1e6
+    """A page that several share is split among them."""
+    return float(sum(process.memory_full_info().pss for process in processes)) / 1e6
 
 
 def sample_with_psutil(root: int, with_threads: bool) -> None:

@@ -8,7 +8,7 @@ install(DIRECTORY ${CMAKE_BINARY_DIR}/share DESTINATION .)
 install(FILES LICENSE DESTINATION share/licenses/trainsitter)
 install(FILES README.md DESTINATION share/doc/trainsitter)
 install(DIRECTORY docs DESTINATION share/doc/trainsitter)
-install(DIRECTORY examples DESTINATION share/doc/trainsitter FILES_MATCHING PATTERN *.toml PATTERN *.py PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY examples DESTINATION share/doc/trainsitter FILES_MATCHING PATTERN *.toml PATTERN *.py PATTERN *.sbatch PATTERN __pycache__ EXCLUDE)
 
 # A program built with the conda-forge toolchain of scripts/with-tools takes its libraries along, to outlive that folder.
 get_filename_component(toolchain ${CMAKE_CXX_COMPILER}/../.. ABSOLUTE)

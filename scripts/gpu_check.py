@@ -305,9 +305,10 @@ def check_probe(folder: Path, device: str) -> None:
 
 
 def check_burn_in() -> None:
-    burn = ask("doctor", "--burn", "20s")
+    answer = ask("doctor", "--burn", "20s")
+    burn = answer.get("burn", {})
     devices = burn.get("devices", [])
-    report("burn-in: on the GPU", bool(devices) and not burn["on_cpu"], burn.get("error", ""))
+    report("burn-in: on the GPU", bool(devices) and not burn["on_cpu"], str(answer.get("error", "")))
     for device in devices:
         share, checked = device["share_of_peak"], device["checked_bytes"]
         is_near_peak = bool(device["tflops"]) and (share is None or 0.3 < share < 1.1)

@@ -53,6 +53,10 @@ def multiply(order: dict[str, Any]) -> None:
     first = torch.matmul(left, right)
     sums = first.view(torch.int16).sum(1, dtype=torch.int64).tolist()
     answer(precision=precision, checksum=zlib.crc32(repr(sums).encode()))
+    # A device that is steadily wrong agrees with itself. Rounding to 16 bits stays well within this.
+    rows = slice(None, None, size // 16)
+    error = first[rows].cpu().float() - left[rows].cpu().float() @ right.cpu().float()
+    answer(products=1, wrong_products=int(not error.abs().max() < 0.25 * size**0.5))
     products = [torch.empty_like(first) for _ in range(PRODUCTS_IN_A_ROUND)]
     until = now() + order["seconds"]
     while True:
@@ -94,6 +98,8 @@ def serve() -> None:
         torch.cuda.set_device(DEVICE)
     else:
         torch.set_num_threads(1)
+    # This fails if PyTorch has no kernels for the device.
+    torch.ones(8, device=DEVICE).sum().item()
     answer(done=True, torch=str(torch.__version__))
     for line in sys.stdin:
         order = json.loads(line)

@@ -32,7 +32,10 @@ Result<BurnReport> burn(const MachineFacts& facts, const Settings& settings) {
   });
   if (is_on_terminal) write_or_drop(STDERR_FILENO, "\r\x1b[K");
   if (!report) return report;
-  report->remarks = gpus.left_alone;
+  std::ranges::copy(gpus.left_alone, std::back_inserter(report->remarks));
+  // One that a container hides is not ours to judge.
+  std::ranges::copy_if(gpus.unreachable, std::back_inserter(report->unreachable),
+                       [](const Gpu& gpu) { return gpu.state != GpuState::no_access; });
   if (survey.gpus.empty()) report->remarks.emplace_back("There is no GPU, so this ran on the CPU, with gloo");
   judge_burn(*report);
   return report;

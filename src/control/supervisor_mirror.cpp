@@ -32,16 +32,22 @@ bool Supervisor::await_mirror() {
 
 void Supervisor::finish_mirror() {
   if (!mirror_) return;
-  if (auto index = observer_.verified_checkpoints()) mirror_->offer(std::move(*index));
-  has_given_up_mirror_ = !await_mirror();
+  if (auto index = observer_.verified_checkpoints()) mirror_->offer(std::move(*index), recorder_.record().started);
+  const bool is_idle = await_mirror();
+  // The job may have moved or deleted a checkpoint before it was sent.
+  const MirrorStatus status = mirror_->status();
+  has_given_up_mirror_ =
+      !is_idle || status.behind_since || (state_.attempt.has_seen_checkpoint && status.newest.empty());
   RunSnapshot run = observer_.take_snapshot(steady_now());
   tell_news(judge(run).findings);
 }
 
 bool Supervisor::leave_mirror() {
-  if (!mirror_ || has_given_up_mirror_) return !has_given_up_mirror_;
+  if (!mirror_) return true;
+  if (has_given_up_mirror_ && (!mirror_->status().is_idle || mirror_->status().is_lost)) return false;
   mirror_->leave();
   const bool has_left = await_mirror();
+  if (has_given_up_mirror_) return false;
   const MirrorStatus status = mirror_->status();
   if (has_left) {
     const std::string with = status.newest.empty() ? "no checkpoint" : printable(status.newest, 1000);

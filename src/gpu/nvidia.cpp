@@ -21,7 +21,7 @@ using nvml::U64;
 bool is_of_desktop(const GpuProcess& process) {
   const std::string name = lowercase(process_status(process.pid).value_or(ProcessStatus{}).name);
   return contains_any(name, {"chrom", "firefox", "kwin", "gnome-shell", "xorg"}) ||
-         (process.memory_bytes < std::uint64_t{1} << 30 && !name.starts_with("python"));
+         process.memory_bytes.value_or(UINT64_MAX) < std::uint64_t{150} << 20;
 }
 
 // The calls on one device. A call that fails costs only its own reading.

@@ -57,9 +57,11 @@ void CheckpointDetector::judge_states(const CheckpointSurvey& survey, const Chec
          .step = checkpoint.counts_epochs ? std::nullopt : checkpoint.step,
          .message = fmt::format("{} is {}.", printable(checkpoint.path), name_of(checkpoint.state)),
          .evidence = checkpoint.reason,
-         .advice = good != nullptr
-                       ? fmt::format("Do not resume from it. The newest good one is {}.", printable(good->path))
-                       : "Do not resume from it. There is no good one yet, so check the disk and the saving code."});
+         .advice =
+             good != nullptr
+                 ? fmt::format("Do not resume from it. The newest good one is {}.", printable(good->path))
+                 : fmt::format("Do not resume from it. There is no good one yet, so check {}.",
+                               checkpoint.has_nan ? "where the NaN comes from" : "the disk and the saving code")});
   }
   for (auto& [path, incident] : bad_) {
     if (still_bad.contains(path)) continue;

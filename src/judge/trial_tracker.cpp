@@ -15,6 +15,7 @@ void TrialTracker::recall(std::span<const Trial> trials) { recalled_.emplace(tri
 
 void TrialTracker::forget_readings() {
   ended_.clear();
+  start_.reset();
   first_.reset();
   first_loss_ = last_loss_ = std::nullopt;
 }
@@ -46,7 +47,7 @@ bool TrialTracker::begins_at(const Reading& reading, const Circumstances& circum
            (reading.rewound || reading.time >= (*recalled_)[next].began);
   }
   if (heading_) return !circumstances.is_restarted || !own_heading_ || heading_->number != own_heading_->number;
-  if (circumstances.is_restarted || has_failed_ || reading.position.index > first_->position.index + 1) return false;
+  if (circumstances.is_restarted || has_failed_ || reading.position.index > *start_ + 1) return false;
   if (circumstances.is_stated) return true;
   // A count that only begins anew with each epoch finds the loss where it was.
   const bool goes_on =
@@ -68,9 +69,10 @@ void TrialTracker::take(const Reading& reading) {
   if (heading_) own_heading_ = std::exchange(heading_, std::nullopt);
   // A count that goes back, but not to its start, is that of a training beside this one.
   are_mixed_ |= reading.rewound && first_ && !own_heading_ && !has_failed_ && !recalled_ && !ended_.empty() &&
-                reading.position.index > first_->position.index + 1;
+                reading.position.index > *start_ + 1;
   has_failed_ = false;
   if (!first_) first_ = reading;
+  if (!start_) start_ = reading.position.index;
   last_ = reading;
   if (!reading.loss) return;
   if (!first_loss_) first_loss_ = reading.loss;

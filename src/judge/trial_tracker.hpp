@@ -44,6 +44,7 @@ class TrialTracker {
   std::optional<std::vector<Trial>> recalled_;
   std::optional<Heading> heading_;         // Since the last reading.
   std::optional<Hyperparameters> blamed_;  // Those of the trial that Hydra says has failed.
+  std::optional<std::int64_t> start_;      // The first trial's first step.
   bool has_failed_ = false;
   bool are_mixed_ = false;  // Several trainings print at once.
 

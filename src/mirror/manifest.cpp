@@ -18,6 +18,12 @@ void list_fields(MirroredFile& file, auto field) {
   field("crc64", file.crc64);
 }
 
+void list_fields(Marker& marker, auto field) {
+  field("name", marker.name);
+  field("text", marker.text);
+  field("link", marker.is_link);
+}
+
 void list_fields(Manifest& manifest, auto field) {
   field("id", manifest.id);
   field("path", manifest.path);
@@ -26,8 +32,7 @@ void list_fields(Manifest& manifest, auto field) {
   field("written", manifest.written);
   field("resumes", manifest.resumes);
   field("best", manifest.best);
-  field("tracker_file", manifest.tracker_file);
-  field("tracker_text", manifest.tracker_text);
+  field("markers", manifest.markers);
   field("loop", manifest.loop);
   field("files", manifest.files);
   field("whole", manifest.is_whole);
@@ -67,7 +72,7 @@ std::optional<Manifest> decode_manifest(std::string_view text) {
   const bool is_sound = is_plain_name(manifest.id) && !manifest.id.contains('/') && manifest.path.starts_with('/') &&
                         !manifest.files.empty() &&
                         std::ranges::all_of(manifest.files, is_plain_name, &MirroredFile::name) &&
-                        (manifest.tracker_file.empty() || is_plain_name(manifest.tracker_file));
+                        std::ranges::all_of(manifest.markers, is_plain_name, &Marker::name);
   return is_sound ? std::optional{std::move(manifest)} : std::nullopt;
 }
 
@@ -101,8 +106,8 @@ std::vector<const Manifest*> companions_of(const Manifest& resumed, std::span<co
   std::set<std::string_view> series{resumed.series};
   for (const Manifest& one : all | std::views::reverse) {
     if (!one.is_whole) continue;
-    const bool is_newest_export = series.insert(one.series).second && !one.resumes;
-    if ((is_newest_export || contains(resumed.best, one.path)) && paths.insert(one.path).second) found.push_back(&one);
+    const bool is_newest = series.insert(one.series).second;
+    if ((is_newest || contains(resumed.best, one.path)) && paths.insert(one.path).second) found.push_back(&one);
   }
   return found;
 }

@@ -15,6 +15,13 @@ struct MirroredFile {
   std::string crc64;
 };
 
+// A file or a link beside a checkpoint that names it, such as "latest".
+struct Marker {
+  std::string name;
+  std::string text;
+  bool is_link = false;
+};
+
 // One checkpoint's copy in a mirror. It is written twice: before the files as a list of them, and after them whole.
 struct Manifest {
   std::string id;  // They sort in the order in which they were sent.
@@ -24,8 +31,7 @@ struct Manifest {
   Time written;
   bool resumes = false;           // Otherwise it is the best, or an export.
   std::vector<std::string> best;  // The paths of the run's best checkpoints at the time.
-  std::string tracker_file;       // Beside it, for a framework that resumes by such a file.
-  std::string tracker_text;
+  std::vector<Marker> markers;
   std::string loop;  // The probe's record of the training loop that saved it, since a job may have several.
   std::vector<MirroredFile> files;
   bool is_whole = false;
@@ -47,7 +53,7 @@ std::vector<Manifest> read_manifests(const Path& folder);
 bool is_plain_name(std::string_view name);
 Result<std::string> checksum_of(const Path& file, const std::function<bool()>& goes_on);
 
-// What belongs with the copy that `resumed` names: the best, and the newest export of each series. `all` is oldest
+// What belongs with the copy that `resumed` names: the best, and the newest of each other series. `all` is oldest
 // first.
 std::vector<const Manifest*> companions_of(const Manifest& resumed, std::span<const Manifest> all);
 // All but the newest three that a job can resume from, and what belongs with those.

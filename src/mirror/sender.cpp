@@ -13,6 +13,7 @@ struct MirrorSender::Shared {
   std::condition_variable wakeup;
   MirrorStatus status;
   std::optional<CheckpointIndex> offered;
+  std::optional<Time> started;
   bool leaves = false;
   bool stops = false;
 
@@ -33,6 +34,7 @@ class MirrorSender::Worker {
     work_in_the_background();
     for (Seconds pause{0}; await_work(pause);) {
       const Result<> done = work();
+      if (done) furthest_ = 0;
       shared_->locked([&] {
         MirrorStatus& status = shared_->status;
         status.sending.clear();
@@ -57,8 +59,9 @@ class MirrorSender::Worker {
     leaves_ = shared_->leaves;
     std::optional<CheckpointIndex> index = std::exchange(shared_->offered, std::nullopt);
     if (shared_->stops) return false;
+    const std::optional<Time> started = shared_->started;
     lock.unlock();
-    if (index) wanted_ = saves_to_mirror(*index);
+    if (index) wanted_ = saves_to_mirror(*index, started);
     // A search for the job's saves may have come upon our copies.
     std::erase_if(wanted_, [&](const WantedSave& save) { return is_within(save.manifest.path, destination_); });
     return true;
@@ -99,7 +102,9 @@ class MirrorSender::Worker {
     has_just_sent_newest_ = *sent && save.manifest.resumes;
     is_folder_stale_ |= *sent;
     if (has_just_sent_newest_) shared_->locked([&] { shared_->status.behind_since.reset(); });
-    return writer_.prune();
+    // It is tried again before the next copy.
+    std::ignore = writer_.prune();
+    return {};
   }
 
   Result<> send_run_folder() {
@@ -116,7 +121,10 @@ class MirrorSender::Worker {
   bool goes_on(std::uint64_t bytes) {
     const bool stays = writer_.stay_owner() || !writer_.is_lost();
     return shared_->locked([&] {
-      if (std::exchange(shared_->status.sent_bytes, bytes) != bytes) shared_->status.last_moved = steady_now();
+      shared_->status.sent_bytes = bytes;
+      // Sending the same bytes again and again is no progress.
+      if (bytes > furthest_) shared_->status.last_moved = steady_now();
+      furthest_ = std::max(furthest_, bytes);
       return stays && !shared_->stops && shared_->leaves == leaves_;
     });
   }
@@ -125,6 +133,7 @@ class MirrorSender::Worker {
   MirrorWriter writer_;
   Path destination_;
   std::vector<WantedSave> wanted_;
+  std::uint64_t furthest_ = 0;  // Since the last success.
   bool leaves_ = false;
   bool has_just_sent_newest_ = false;
   bool has_sent_folder_ = false;
@@ -144,8 +153,9 @@ MirrorSender::~MirrorSender() {
   shared_->locked([&] { shared_->stops = true; });
 }
 
-void MirrorSender::offer(CheckpointIndex index) {
+void MirrorSender::offer(CheckpointIndex index, std::optional<Time> started) {
   shared_->locked([&] {
+    if (started) shared_->started = started;
     shared_->offered = std::move(index);
     shared_->status.is_idle = false;
   });

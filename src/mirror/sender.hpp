@@ -13,8 +13,8 @@ class MirrorSender {
   MirrorSender& operator=(const MirrorSender&) = delete;
   ~MirrorSender();
 
-  // It takes the place of one that has not been taken up yet.
-  void offer(CheckpointIndex index);
+  // It takes the place of one that has not been taken up yet. With the last, the run's start is given.
+  void offer(CheckpointIndex index, std::optional<Time> started = std::nullopt);
   // Sends the run folder a last time, and gives up the mirror.
   void leave();
   MirrorStatus status() const;

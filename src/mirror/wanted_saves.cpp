@@ -1,10 +1,12 @@
 #include "mirror/wanted_saves.hpp"
 
+#include <set>
+
 #include "checkpoint/choice.hpp"
 #include "checkpoint/pins.hpp"
 #include "checkpoint/provenance.hpp"
 #include "checkpoint/spare_keeper.hpp"
-#include "checkpoint/trackers.hpp"
+#include "mirror/files_beside.hpp"
 
 namespace trainsitter {
 namespace {
@@ -14,14 +16,16 @@ class SaveChooser {
  public:
   explicit SaveChooser(CheckpointIndex& index) : index_{index} {}
 
-  std::vector<WantedSave> run() && {
+  std::vector<WantedSave> run(std::optional<Time> started) && {
     if (const auto newest = choose_checkpoint(index_, {})) add_newest(*newest);
     for (std::size_t series = 0; series < index_.series_count(); ++series) {
-      const std::vector<CheckpointPlace> places = index_.places_in(series, Standing::own);
-      if (places.empty() || purpose_of(index_, series) == Purpose::unknown) continue;
+      const std::vector<CheckpointPlace> places = index_.places_in(series);
+      // At the end, a copy of what may be no checkpoint costs less than the loss of one.
+      if (places.empty() || (!started && purpose_of(index_, series) == Purpose::unknown)) continue;
       if (index_.at(places[0]).name) add_best(places);
       if (series != main_series_) add_other(places.back());
     }
+    if (started) add_loose_files(*started);
     for (WantedSave& save : saves_) save.manifest.best = best_;
     return std::move(saves_);
   }
@@ -29,22 +33,42 @@ class SaveChooser {
  private:
   void add_newest(CheckpointPlace place) {
     main_series_ = place.series;
-    const auto save = whole_save(index_, place);
+    auto save = whole_save(index_, place);
     if (!save || !index_.report(place).is_sound()) return;
-    add(*save).resumes = true;
     // A generator and its discriminator, say, are saved at the same steps.
-    for (const CheckpointPlace other :
-         save->name && !save->is_folder ? index_.places() : std::vector<CheckpointPlace>{}) {
+    for (const CheckpointPlace other : index_.places()) {
       const Checkpoint& part = index_.at(other);
-      if (other.series == place.series || !part.name || part.is_folder || part.folder() != save->folder() ||
-          part.name->order() != save->name->order() || purpose_of(index_, other.series) != Purpose::resuming)
+      if (other.series == place.series || !save->name || !part.name || save->is_folder || part.is_folder ||
+          part.folder() != save->folder() || part.name->order() != save->name->order() ||
+          purpose_of(index_, other.series) != Purpose::resuming)
         continue;
-      if (!index_.report(other).is_sound()) return saves_.clear();
-      std::ranges::copy(part.files, std::back_inserter(saves_[0].checkpoint.files));
-      for (const CheckpointFile& file : part.files) saves_[0].checkpoint.companions.push_back(file.name);
-      list_files(part, saves_[0].manifest);
+      if (!index_.report(other).is_sound()) return;
+      for (const CheckpointFile& file : part.files) save->companions.push_back(file.name);
+      std::ranges::copy(part.files, std::back_inserter(save->files));
     }
-    std::ranges::sort(saves_[0].manifest.files, {}, &MirroredFile::name);
+    Manifest& manifest = add(*save);
+    manifest.resumes = true;
+    manifest.markers = markers_of(*save);
+  }
+
+  void add_loose_files(Time since) {
+    std::set<Path> folders;
+    if (!index_.is_shallow() && is_folder(index_.path())) folders.insert(real_path(index_.path()));
+    for (const WantedSave& save : saves_) folders.insert(Path{save.manifest.path}.parent_path());
+    for (const Path& folder : folders) {
+      std::vector<std::string> names = loose_files_in(folder, index_, since);
+      std::erase_if(names, [&](const std::string& name) { return is_held(folder / name); });
+      if (!names.empty()) add(relisted({folder / names[0], {names.begin() + 1, names.end()}})).series = folder / "*";
+    }
+  }
+
+  bool is_held(const Path& path) const {
+    return std::ranges::any_of(saves_, [&](const WantedSave& save) {
+      return std::ranges::any_of(save.checkpoint.parts(),
+                                 [&](const Path& part) { return real_path(part) == real_path(path); }) ||
+             (save.checkpoint.is_folder && real_path(save.checkpoint.path) == path.parent_path() &&
+              save.checkpoint.has_file(path.filename().native()));
+    });
   }
 
   void add_best(std::span<const CheckpointPlace> series) {
@@ -59,31 +83,24 @@ class SaveChooser {
 
   void add_other(CheckpointPlace place) {
     const Checkpoint& checkpoint = index_.at(place);
-    const auto holds_it = [&](const WantedSave& save) {
-      return contains(save.checkpoint.parts(), Path{checkpoint.path});
-    };
-    if (checkpoint.is_link || std::ranges::any_of(saves_, holds_it) || !index_.report(place).is_sound()) return;
+    if (checkpoint.is_link || is_held(checkpoint.path) || !index_.report(place).is_sound()) return;
     index_.verify(place, {});
     if (index_.report(place).is_sound() && !checkpoint.files.empty()) add(checkpoint);
   }
 
-  static void list_files(const Checkpoint& checkpoint, Manifest& manifest) {
-    const std::string prefix = checkpoint.is_folder ? Path{manifest.path}.filename().native() + "/" : "";
-    for (const CheckpointFile& file : checkpoint.files)
-      manifest.files.push_back({prefix + file.name, file.size, file.modified});
-  }
-
-  Manifest& add(const Checkpoint& checkpoint) {
+  Manifest& add(Checkpoint checkpoint) {
     const Claim claim = namer_.claim_on(checkpoint, {});
     Manifest manifest{
         .path = claim.path, .series = claim.series, .directory = real_path("."), .written = claim.written};
-    list_files(checkpoint, manifest);
-    std::ranges::sort(manifest.files, {}, &MirroredFile::name);
-    if (const auto state = tracker_of(checkpoint)) {
-      manifest.tracker_file = state->path.filename();
-      manifest.tracker_text = tracker_text(*state, checkpoint);
+    for (const std::string& name : sidecars_of(checkpoint)) {
+      checkpoint.companions.push_back(name);
+      std::ranges::copy(relisted({checkpoint.folder() / name}).files, std::back_inserter(checkpoint.files));
     }
-    return saves_.emplace_back(WantedSave{checkpoint, std::move(manifest)}).manifest;
+    const std::string prefix = checkpoint.is_folder ? Path{manifest.path}.filename().native() + "/" : "";
+    for (const CheckpointFile& file : checkpoint.files)
+      manifest.files.push_back({prefix + file.name, file.size, file.modified});
+    std::ranges::sort(manifest.files, {}, &MirroredFile::name);
+    return saves_.emplace_back(WantedSave{std::move(checkpoint), std::move(manifest)}).manifest;
   }
 
   CheckpointIndex& index_;
@@ -95,6 +112,8 @@ class SaveChooser {
 
 }  // namespace
 
-std::vector<WantedSave> saves_to_mirror(CheckpointIndex& index) { return SaveChooser{index}.run(); }
+std::vector<WantedSave> saves_to_mirror(CheckpointIndex& index, std::optional<Time> started) {
+  return SaveChooser{index}.run(started);
+}
 
 }  // namespace trainsitter

@@ -11,6 +11,7 @@ struct WantedSave {
 };
 
 // What a mirror should hold of a run's checkpoints: the one to resume from first, then the best and the exports.
-std::vector<WantedSave> saves_to_mirror(CheckpointIndex& index);
+// Once the run has ended, its start is given, and what else it has written beside those comes last.
+std::vector<WantedSave> saves_to_mirror(CheckpointIndex& index, std::optional<Time> started);
 
 }  // namespace trainsitter

@@ -137,15 +137,26 @@ Result<bool> MirrorWriter::send(const WantedSave& save, const TransferWatch& wat
   return sent;
 }
 
+// Gives it its id. One that has been tried before goes on where it was.
+Result<> MirrorWriter::begin_copy(Manifest& manifest) {
+  const auto last = manifests_->empty() ? Manifest{} : manifests_->back();
+  manifest.id = last.id;
+  if (!last.is_whole && last.is_same_save(manifest)) return {};
+  // Torn copies may be what has filled it. Credentials that cannot delete must not keep a newer one out.
+  if (!last.is_whole) std::ignore = prune();
+  if (auto stays = stay_owner(); !stays) return stays;
+  manifest.id = fmt::format("{:07}-{:x}", parse_integer(last.id.substr(0, 7)).value_or(0) + 1,
+                            static_cast<std::int64_t>(unix_seconds(wall_now())));
+  // So that what a kill leaves behind is known to be ours.
+  auto begun = store_->write(manifest.name(false), encode(manifest));
+  if (begun) manifests_->push_back(manifest);
+  return begun;
+}
+
 Result<bool> MirrorWriter::send_from(const Path& folder, Manifest manifest, const TransferWatch& watch) {
   if (const auto stays = stay_owner(); !stays) return std::unexpected(stays.error());
   if (!is_as_listed(folder, manifest)) return false;
-  const auto last = manifests_->empty() ? std::nullopt : parse_integer(manifests_->back().id.substr(0, 7));
-  manifest.id = fmt::format("{:07}-{:x}", last.value_or(0) + 1, static_cast<std::int64_t>(unix_seconds(wall_now())));
-  // So that what a kill leaves behind is known to be ours.
-  if (const auto begun = store_->write(manifest.name(false), encode(manifest)); !begun)
-    return std::unexpected(begun.error());
-  manifests_->push_back(manifest);
+  if (const auto begun = begin_copy(manifest); !begun) return std::unexpected(begun.error());
 
   std::atomic<bool> goes_on = true;
   const std::vector<std::string> names = manifest.file_names();

@@ -29,6 +29,7 @@ class MirrorWriter {
 
  private:
   Result<> write_as_owner(bool stays);
+  Result<> begin_copy(Manifest& manifest);
   Result<bool> send_from(const Path& folder, Manifest manifest, const TransferWatch& watch);
   void drop_staged_copy() const;
 

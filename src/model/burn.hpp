@@ -20,6 +20,11 @@ struct BurntDevice {
   std::optional<double> hottest_celsius;
   std::optional<double> slowest_clock_mhz;  // While it was busy.
   std::optional<std::string> error;
+  int busy_readings = 0;
+  int slowed_readings = 0;  // By heat or its power supply.
+  std::int64_t new_bad_rows = 0;
+  bool has_computed = false;  // PyTorch can use it.
+  bool was_shared = false;    // Someone else came to it meanwhile.
 
   // Once it has warmed up.
   std::optional<double> steady_flops() const;
@@ -29,6 +34,7 @@ struct BurnReport {
   Seconds duration{0};
   std::string torch_version;
   std::vector<BurntDevice> devices;
+  std::vector<Gpu> unreachable;
   std::optional<double> bus_bytes_per_second;
   std::optional<std::string> all_reduce_error;
   std::vector<Finding> findings;

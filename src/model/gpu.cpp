@@ -34,7 +34,7 @@ bool Gpu::is_in_use() const {
   // Older drivers count their own reserve as used.
   std::uint64_t allowance = std::max(std::uint64_t{1} << 30, memory_total_bytes.value_or(0) / 50);
   for (const GpuProcess& process : listed_processes()) allowance += process.memory_bytes.value_or(0);
-  return !has_unified_memory && !keeps_freed_memory && memory_used_bytes > allowance;
+  return !has_unified_memory && !(keeps_freed_memory && processes) && memory_used_bytes > allowance;
 }
 
 std::optional<std::string> Gpu::unhealthy_because() const {

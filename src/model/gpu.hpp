@@ -49,7 +49,8 @@ struct GpuProcess {
   std::optional<std::string> owner;
   bool is_mps_server = false;
 
-  bool is_tenant() const { return !is_graphics && !is_mps_server; }
+  // No desktop takes that much to draw.
+  bool is_tenant() const { return !is_mps_server && (!is_graphics || memory_bytes > std::uint64_t{4} << 30); }
 };
 
 struct PcieLink {

@@ -141,7 +141,9 @@ class Restarter {
   }
 
   std::optional<std::string> reason_against(const std::optional<Onset>& onset) const {
-    if (run_.training.steps_are_over()) return "the job had finished its steps";
+    // A quick job may reach its end while it is being stopped for a NaN, and that end is worth nothing.
+    const bool was_stopped_for_nan = attempt().stop && attempt().stop->ground == StopOrder::Ground::non_finite;
+    if (run_.training.steps_are_over() && !was_stopped_for_nan) return "the job had finished its steps";
     // Some launchers hide a rank's crash. With no rank named, the job may have handled the error and ended early.
     const auto& exit = job_.end->exit;
     if (exit && exit->status == 0 && !attempt().stop && !failure().rank && failure().cause != Cause::non_finite)

@@ -42,6 +42,7 @@ def test_without_a_gpu_it_runs_on_the_cpu_and_says_so(work):
     [
         ("time.sleep(0.02)", "CPU 1 is"),
         ("product[3, 3] += len(calls) == 5", "CPU 1 computes wrongly"),
+        ("product.zero_()", "CPU 1 computes wrongly"),
         ("os.abort()", "CPU 1 failed under load"),
     ],
 )

@@ -16,6 +16,7 @@ os.makedirs("out", exist_ok=True)
 for step in range(1, 31):
     print(f"step {{step}} loss {{9 / step}}", flush=True)
     time.sleep(0.2 * os.path.exists("slow"))
+time.sleep(1)
 open("out/last.safetensors", "wb").write({safetensors()!r})
 sys.exit(1)
 """

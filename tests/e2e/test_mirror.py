@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from harness import PYTHON, ROOT, kinds, wait_for
+from harness import PYTHON, ROOT, kinds, safetensors, wait_for
 
 from bench.s3_server import SECRET, TOOLS, S3Server
 
@@ -109,8 +109,8 @@ def test_it_keeps_the_newest_three_and_the_best_and_what_is_not_ours(machine, fo
     (folder / "saves/notes.txt").write_text("mine")
     for step in range(1, 6):
         run_to(machine, folder, step)
-    assert held(folder) == ["step-1.safetensors", "step-3.safetensors", "step-4.safetensors", "step-5.safetensors"]
-    assert len(list(folder.glob("saves/*/*"))) == 4
+    assert held(folder) == [*(f"step-{step}.safetensors" for step in (1, 3, 4, 5)), "trainer_state.json"]
+    assert len(list(folder.glob("saves/*/*"))) == 5
     assert (folder / "saves/notes.txt").exists()
     wipe(machine)
     run_to(machine, folder, 5)
@@ -126,6 +126,46 @@ def test_a_damaged_copy_is_passed_over_in_any_working_folder(work, machine, fold
     done = run_to(other, folder, 3)
     assert b"is damaged" in done.stderr
     assert f"resumed from {other.path}/out/step-1.safetensors" in done.stdout.decode()
+
+
+def test_all_that_a_job_leaves_with_its_checkpoints_comes_back(work, folder):
+    weights = ["fold0/checkpoint-9/model", *(f"fold1/checkpoint-{step}/model" for step in (1, 2)), "final/model"]
+    others = ["fold1/last_checkpoint", "config.json", "model.onnx"]
+    source = f"""
+    from pathlib import Path
+    if os.path.exists("out"): sys.exit(1)
+    for name in {weights}:
+        Path("out", name).parent.mkdir(parents=True)
+        Path("out", name + ".safetensors").write_bytes({safetensors()!r})
+        print("step 1 loss 1", flush=True); time.sleep(0.3)
+    for name in {others}: Path("out", name).write_text("checkpoint-2")
+    os.symlink("checkpoint-2", "out/fold1/latest")
+    sys.exit(1)
+    """
+    first, second = work.inside("first"), work.inside("second")
+    for place in first, second:
+        place.call(*mirrored(folder, place.script(source), "--checkpoints", "out", "--max-restarts", "0"))
+    wanted = [f"{name}.safetensors" for name in weights if name != weights[1]] + others + ["fold1/latest"]
+    assert [name for name in wanted if not (second.path / "out" / name).exists()] == []
+
+
+def test_a_later_save_on_a_disk_that_has_survived_is_not_displaced(work, machine, folder):
+    machine.env |= {"WAY": "overwrites"}
+    run_to(machine, folder, 1)
+    lagging = shutil.copytree(folder, work.path / "lagging")
+    run_to(machine, folder, 5)
+    shutil.rmtree(machine.path / "runs")
+    assert run_to(machine, lagging, 6).stdout.decode().splitlines()[1:] == [f"step 6 loss {1 / 6}"]
+
+
+def test_a_copy_that_keeps_failing_does_not_pile_up(work, server):
+    machine = work.inside("machine")
+    refusing = f'#!/bin/sh\ncase "$*" in *saves/*) echo >>{work.path}/tries; exit 1;; esac\nexec {TOOLS}/rclone "$@"'
+    (work.path / work.write("bin/rclone", refusing)).chmod(0o755)
+    machine.env |= {"PATH": f"{work.path}/bin", "PAUSE": "999"}
+    machine.start(*mirrored(REMOTE), log="run-")
+    wait_for(lambda: len(work.read("tries")) >= 3)
+    assert len(server.rclone("lsf", f"{REMOTE}/manifests").split()) == 1
 
 
 def test_another_commands_mirror_is_refused(machine, folder):
@@ -182,7 +222,7 @@ def test_the_save_at_a_preemption_is_up_when_run_exits(machine, folder):
     machine.wait_for_text("steps", "a:20")
     run.terminate()
     run.wait()
-    [name] = held(folder)
+    name = held(folder)[0]
     assert int(name.partition("-")[2]) >= len(machine.read("steps").split()) - 1
 
 

@@ -43,8 +43,19 @@ def test_a_recorded_board_under_load_is_in_use_and_sound(work, name):
         ({"memory": memory(20), "name": "NVIDIA GH200 480GB"}, True),
         ({"memory": memory(20), "numa_node": 1, "processes": [5_000_000, GIB]}, False),
         ({"mps_clients": [5_000_000, GIB // 2]}, False),
+        ({"processes": [5_000_000, GIB // 2], "graphics": [5_000_000, GIB // 2]}, False),
+        ({"graphics": [5_000_000, 60 * GIB], "memory": memory(60)}, False),
     ],
-    ids=["a simulator that renders", "busy for good", "a NUMA node", "GH200", "GH200 with a job", "an MPS client"],
+    ids=[
+        "a simulator that renders",
+        "busy for good",
+        "a NUMA node",
+        "GH200",
+        "GH200 with a job",
+        "an MPS client",
+        "a small simulator",
+        "a large renderer",
+    ],
 )
 def test_what_keeps_a_run_off_a_board(work, fields, is_free):
     work.with_gpus(1).set(0, **fields)

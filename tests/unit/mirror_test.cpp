@@ -27,6 +27,11 @@ TEST(Mirror, KeepsTheNewestThreeTheirBestAndTheLastExport) {
   EXPECT_THAT(ids, testing::ElementsAre("b1", "a2", "a6", "b3"));
 }
 
+TEST(Mirror, KeepsTheLastOfAnEarlierStage) {
+  const std::vector all{mirrored_copy("a1"), mirrored_copy("b1"), mirrored_copy("b2"), mirrored_copy("b3")};
+  EXPECT_THAT(superfluous_in(all), testing::IsEmpty());
+}
+
 TEST(Mirror, RefusesAManifestThatLeadsOutOfItsFolder) {
   Manifest manifest = mirrored_copy("a1");
   EXPECT_TRUE(decode_manifest(encode(manifest)));

@@ -119,6 +119,16 @@ TEST(Policy, NewCheckpointsAreProgressWhenTheStepsCountAnew) {
   }
 }
 
+TEST(Policy, ANanIsRolledBackThoughTheJobEndsWhileItIsStopped) {
+  PretendRun job = saved_at_100();
+  job.run.time += Seconds{10};
+  job.find(FindingKind::non_finite, 150);
+  job.run.training.loss_stays_broken = true;
+  job.tick(1);
+  job.run.training.loop_end = LoopEnd::complete;
+  EXPECT_TRUE(job.fail(Cause::non_finite)) << job.said();
+}
+
 TEST(Policy, RetryArgsAreTriedInTurnAndKept) {
   PretendRun job = saved_at_100();
   job.options.recovery = options_from({{"retry-args", "gpu_oom=--batch 16\ngpu_oom=--batch 8\nnon_finite=--seed 2"},

@@ -48,6 +48,9 @@ TEST(GpuActivity, KnowsAHungH100UnderALightJob) {
   EXPECT_EQ(activity.work_of(h100(0, 152)), GpuWork::spinning);
   EXPECT_EQ(activity.work_of(h100(0, 400)), GpuWork::unknown);
   EXPECT_EQ(activity.work_of(h100(11, 152)), GpuWork::computing);
+  GpuActivity lighter{book};
+  for (int second = 0; second < 10; ++second) lighter.learn(h100(20, 150), time_at(second), second);
+  EXPECT_EQ(lighter.work_of(h100(0, 150)), GpuWork::unknown) << "its power has not fallen";
 }
 
 TEST(JobGpus, MemoryThatGraceKeepsDelaysNoRestart) {
@@ -119,6 +122,10 @@ TEST(Burn, NamesTheOddBoard) {
       {"steadily wrong", [](Devices& d) { d[2].checksum = 2; }, {"GPU 2"}},
       {"a tie", [](Devices& d) { d.pop_back(), d[1].checksum = 2; }, {"GPU 0", "GPU 1"}},
       {"wrong at first", [](Devices& d) { d.pop_back(), d[1].checksum = 2, d[1].wrong_products = 9; }, {"GPU 1"}},
+      {"slow beside a stranger", [](Devices& d) { d[1].flops = {400e12}, d[1].was_shared = true; }, {}},
+      {"too new for this PyTorch", [](Devices& d) { d[1].error = "no kernel image", d[1].checksum.reset(); }, {}},
+      {"slowed now and then", [](Devices& d) { d[2].busy_readings = 60, d[2].slowed_readings = 20; }, {"GPU 2"}},
+      {"new bad rows", [](Devices& d) { d[0].new_bad_rows = 3; }, {"GPU 0"}},
       {"bad memory", [](Devices& d) { d[0].wrong_words = 1; }, {"GPU 0"}},
       {"alone and far under its peak", [](Devices& d) { d.resize(1), d[0].flops = {200e12}; }, {"GPU 0"}},
   };

@@ -106,6 +106,7 @@ class BurnIn {
   void time_all_reduce() {
     const auto ranks = std::ranges::count_if(report_.devices, [](const BurntDevice& device) { return !device.error; });
     std::string folder = std::filesystem::temp_directory_path() / "trainsitter-burn-XXXXXX";
+    if (ranks > 1 && has_slices_) report_.remarks.emplace_back("There is no all-reduce, since some are MIG slices");
     if (ranks < 2 || has_slices_ || ::mkdtemp(folder.data()) == nullptr) return;
     int rank = 0;
     order_all([&](const BurntDevice&) -> Json {
@@ -153,6 +154,7 @@ class BurnIn {
     const auto count = [&](const char* name) { return member_as<std::int64_t>(answer, name).value_or(0); };
     if (answer.contains("error")) return give_up(at, text_member(answer, "error"));
     if (answer.contains("done")) workers_[at].is_busy = false;
+    device.has_computed |= answer.contains("torch");
     if (answer.contains("torch")) report_.torch_version = text_member(answer, "torch");
     if (answer.contains("checksum")) {
       device.checksum = count("checksum");
@@ -184,7 +186,14 @@ class BurnIn {
       if (gpu == nullptr) continue;
       health_.judge({gpu, 1}, survey.time, std::nullopt);
       device.hottest_celsius = std::max(device.hottest_celsius, gpu->temperature_celsius);
-      if (gpu->clock_mhz && !device.flops.empty() && gpu->utilization_percent.value_or(100) >= 50 && !is_reducing_)
+      if (gpu->remapped_rows && device.gpu->remapped_rows)
+        device.new_bad_rows = static_cast<std::int64_t>(*gpu->remapped_rows - *device.gpu->remapped_rows);
+      if (is_reducing_) continue;
+      device.was_shared |= std::ranges::count_if(gpu->listed_processes(), &GpuProcess::is_tenant) > 1;
+      if (device.flops.empty() || gpu->utilization_percent.value_or(100) < 50) continue;
+      ++device.busy_readings;
+      device.slowed_readings += gpu->slowdown() ? 1 : 0;
+      if (gpu->clock_mhz)
         device.slowest_clock_mhz = std::min(*gpu->clock_mhz, device.slowest_clock_mhz.value_or(*gpu->clock_mhz));
     }
   }

@@ -32,6 +32,8 @@ IdleGpus lease_idle_gpus(const GpuSurvey& survey, const Path& lease_folder, bool
   for (const Gpu& gpu : visible) {
     if (gpu.state != GpuState::ok) {
       gpus.unreachable.push_back(gpu);
+    } else if (gpu.compute_mode == ComputeMode::prohibited) {
+      gpus.left_alone.push_back(gpu.label() + " prohibits computing and was left alone");
     } else if (!takes_busy_ones && (gpu.is_in_use() || reserved.contains(gpu.uuid))) {
       gpus.left_alone.push_back(
           fmt::format("{} is {} and was left alone", gpu.label(), gpu.is_in_use() ? "in use" : "reserved"));

@@ -144,9 +144,8 @@ Failure failure_over_nan(const Circumstances& circumstances) {
   Failure failure = failure_with(Cause::non_finite, *circumstances.lasting_non_finite);
   if (!circumstances.had_finite_loss) {
     failure.advice =
-        "The loss was never finite, so there is nothing to go back to. Turn fp16 mixed precision off (amp=False), "
-        "which "
-        "fails on some cards such as the GTX 16 series, and check the inputs and the loaded weights for NaN.";
+        "The loss was never finite, so there is nothing to go back to. Lower the learning rate, and check the inputs "
+        "and the loaded weights for NaN. With fp16 mixed precision, try without (amp=False): it fails on some cards.";
   }
   return failure;
 }

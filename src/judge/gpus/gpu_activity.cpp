@@ -75,8 +75,8 @@ GpuWork GpuActivity::work_of(const Gpu& gpu) const {
     return *gpu.power_watts > 0.85 * *usual ? GpuWork::computing : GpuWork::unknown;
   // A kernel that waits for a peer keeps the GPU busy, and draws little and leaves its memory alone.
   // On an H100 that is 129 to 152 of 700 W, which a light job does not double.
-  const double little =
-      std::max(*usual / 2, gpu.default_power_limit_watts.value_or(gpu.power_limit_watts.value_or(0)) / 4);
+  const double of_limit = gpu.default_power_limit_watts.value_or(gpu.power_limit_watts.value_or(0)) / 4;
+  const double little = std::clamp(of_limit, *usual / 2, 0.85 * *usual);
   const bool waits = *gpu.utilization_percent >= 90 && *gpu.power_watts < little;
   return waits ? GpuWork::spinning : GpuWork::unknown;
 }

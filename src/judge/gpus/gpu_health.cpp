@@ -85,7 +85,7 @@ void GpuHealthDetector::judge_presence(const Gpu& gpu, Watch& watch) {
 void GpuHealthDetector::judge_xid(const Gpu& gpu, Watch& watch, int xid) {
   const auto [event, action] = meaning_of_xid(xid);
   const auto [severity, advice] = answers_to_xids[static_cast<std::size_t>(action)];
-  watch.expects_ecc_error |= action == XidAction::restart_job;
+  if (action == XidAction::restart_job) watch.expects_ecc_error_until = now_ + Seconds{90};
   raise(watch.xids.try_emplace(xid, book_).first->second, gpu, severity, fmt::format("reported Xid {}", xid),
         fmt::format("Xid {}: {}", xid, event), advice, action != XidAction::restart_job);
 }
@@ -105,7 +105,7 @@ void GpuHealthDetector::judge_memory(const Gpu& gpu, Watch& watch) {
   const auto errors = gpu.uncorrected_ecc_errors;
   const auto before = errors ? std::exchange(watch.ecc_errors, errors) : std::nullopt;
   if (before && errors > before) {
-    if (std::exchange(watch.expects_ecc_error, false)) return;
+    if (now_ < std::exchange(watch.expects_ecc_error_until, {})) return;
     raise(watch.memory, gpu, Severity::critical, "has had an uncorrected memory error",
           fmt::format("its count of uncorrected ECC errors rose from {} to {}", *before, *errors), needs_repair);
   } else if (!watch.memory.is_open() && ((errors > 0U && !before) || gpu.remap_failed == true)) {

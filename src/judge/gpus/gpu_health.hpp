@@ -36,7 +36,7 @@ class GpuHealthDetector {
     Incident slowdown;
     Incident stray;
     bool needed_no_reset = false;
-    bool expects_ecc_error = false;  // An Xid has told of one that was contained.
+    Time expects_ecc_error_until;  // An Xid has told of one that was contained.
     std::map<int, Incident> xids;
     std::optional<std::uint64_t> ecc_errors;
     std::optional<Time> silent_since;
