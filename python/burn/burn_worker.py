@@ -60,7 +60,8 @@ def multiply(order: dict[str, Any]) -> None:
     products = [torch.empty_like(first) for _ in range(PRODUCTS_IN_A_ROUND)]
     until = now() + order["seconds"]
     while True:
-        times, wrong, began = [], 0, now()
+        times: list[float] = []
+        wrong, began = 0, now()
         while not times or now() < min(until, began + 1):
             start = now()
             for product in products:

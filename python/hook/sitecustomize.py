@@ -33,7 +33,7 @@ def _allow_sampling(tracer: int) -> None:
             ancestor = int(status.read().rpartition(b")")[2].split()[1])
     import ctypes
 
-    prctl = ctypes.PyDLL(None).prctl  # type: ignore[arg-type]
+    prctl = ctypes.PyDLL(None).prctl
     arguments = [ctypes.c_ulong(number) for number in (0x59616D61, tracer, 0, 0, 0)]  # PR_SET_PTRACER
     prctl(*arguments)
     os.register_at_fork(after_in_child=lambda: prctl(*arguments))

@@ -6,6 +6,7 @@
 
 namespace trainsitter {
 
+// Owns a file descriptor.
 class Fd {
  public:
   Fd() = default;

@@ -60,16 +60,16 @@ std::optional<CheckpointPlace> newest_in_series(CheckpointIndex& index, std::siz
   const std::vector<Time> latest_before = latest_before_each(index, places);
   const auto is_left_over = [&](std::size_t at) {
     if (latest_before[at] <= index.at(places[at]).written + margin_for(index, places[at])) return false;
-    // The checkpoint that makes others leftovers must itself be sound.
+    // The checkpoint that shows others to be an earlier run's must itself be sound.
     while (const auto witness = later_and_lower(index, std::span{places}.first(at), places[at])) {
       index.verify(*witness, inspection);
       if (index.report(*witness).good) return true;
     }
     return false;
   };
-  for (const bool takes_leftovers : {false, true}) {
+  for (const bool takes_earlier_runs : {false, true}) {
     for (std::size_t at = places.size(); at-- > 0;) {
-      if ((takes_leftovers || !is_left_over(at)) && is_fit(index.report(places[at]))) return places[at];
+      if ((takes_earlier_runs || !is_left_over(at)) && is_fit(index.report(places[at]))) return places[at];
     }
   }
   return std::nullopt;

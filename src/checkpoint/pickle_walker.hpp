@@ -23,6 +23,7 @@ struct PickleValue {
   std::span<const PickleValue> elements() const { return items ? std::span{*items} : std::span<const PickleValue>{}; }
 };
 
+// Hears of what a pickle holds, which is never run.
 class PickleVisitor {
  public:
   virtual ~PickleVisitor() = default;

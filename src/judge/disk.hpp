@@ -6,6 +6,7 @@
 
 namespace trainsitter {
 
+// Finds a disk that is nearly full.
 class DiskDetector {
  public:
   DiskDetector(FindingBook& book, const Limits& limits) : limits_{limits}, incident_{book} {}

@@ -117,6 +117,7 @@ void SourceJudge::judge(const Reading& reading) {
   if (last_ && index > last_->position.index) stride_ = index - last_->position.index;
   totals_.rewinds += reading.rewound && !begins_trial ? 1 : 0;
   if (reading.loss) {
+    has_loss_of_attempt_ = true;
     totals_.loss = reading.loss;
     if (totals_.loss_points++ == 0) totals_.first_loss = reading.loss;
     if (!has_broken_loss(reading)) best_loss_.add(*reading.loss);
@@ -124,7 +125,7 @@ void SourceJudge::judge(const Reading& reading) {
   last_ = reading;
   has_stepped_ = true;
   if (!now_) return;
-  last_live_ = {reading.time.value_or(*now_), reading.position, reading.loss};
+  last_live_ = {reading.time.value_or(*now_), reading.position, hides_nan(reading) ? std::nan("") : reading.loss};
   if (!first_live_) first_live_ = last_live_;
 }
 
@@ -235,7 +236,8 @@ void SourceJudge::begin_attempt(Time now) {
   text_findings_.begin_attempt();
   steps_ = steps_told_ = 0;
   state_loop_end(LoopEnd::none);
-  has_stepped_ = false;
+  numbers_->non_finite().begin_attempt();
+  has_stepped_ = has_loss_of_attempt_ = false;
   first_live_.reset();
   last_live_.reset();
   go_live(now);

@@ -84,7 +84,7 @@ class SourceJudge final : public ReadingSink {
   const std::optional<LoggedStep>& last_live_reading() const { return last_live_; }
   // The line may have overtaken the step before it.
   std::string_view pause_named_since(Time step) const { return pause_named_ > step - Seconds{1} ? pause_ : ""; }
-  bool rise_lasts() const { return has_stepped_ && numbers_->rise_lasts(); }
+  bool rise_lasts() const { return has_loss_of_attempt_ && numbers_->rise_lasts(); }
   TrainingStatus status(Time now) const;
   // Null unless it has been asked for, since it slows reading.
   Pauses* pauses() const { return pauses_.get(); }
@@ -140,6 +140,7 @@ class SourceJudge final : public ReadingSink {
   std::optional<Reading> last_;
   double best_validation_loss_ = 0;
   bool has_stepped_ = false;
+  bool has_loss_of_attempt_ = false;
   bool is_step_broken_ = false;
   bool has_resumed_ = false;  // Since the last reading.
   std::optional<LoggedStep> first_live_;

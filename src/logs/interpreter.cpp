@@ -150,18 +150,18 @@ void Interpreter::note_bar() {
   if (sample_.counters.count == sample_.counters.count_total &&
       (!longest_full_bar_ || sample_.elapsed > longest_full_bar_->elapsed))
     longest_full_bar_ = {sample_.counters, sample_.elapsed};
-  StepLender before = lender_;
-  lender_.note_bar({sample_.counters, sample_.elapsed, sample_.step_time});
-  if (two_streams_ && arrival_ && lender_.bar_is_fresh()) {
+  StepResolver before = resolver_;
+  resolver_.note_bar({sample_.counters, sample_.elapsed, sample_.step_time});
+  if (two_streams_ && arrival_ && resolver_.bar_is_fresh()) {
     redraws_.note_redraw(*sample_.counters.count, sample_.counters.count_total, *arrival_);
     match_redraws(false);
   }
   if (waiting_ == nullptr) return;
-  if (lender_.bar_is_fresh()) return release_waiting();
+  if (resolver_.bar_is_fresh()) return release_waiting();
   // The reading was printed past the bar and not through it, so the bar before it was current.
-  lender_ = before;
+  resolver_ = before;
   release_waiting();
-  lender_.note_bar({sample_.counters, sample_.elapsed, sample_.step_time});
+  resolver_.note_bar({sample_.counters, sample_.elapsed, sample_.step_time});
 }
 
 void Interpreter::note_validation(double loss) {
@@ -205,21 +205,21 @@ void Interpreter::take_reading(Layout& layout, std::span<const double> values) {
   sample_.bar = layout.bar;
   sample_.own_count = layout.counter >= CounterKind::fraction && !layout.repeats_count && sample_.counters.count;
   read_values(layout, values, &candidate);
-  if (layout.loss == no_slot && !layout.bar && sample_.counters.count) lender_.note_step_line(sample_.counters);
+  if (layout.loss == no_slot && !layout.bar && sample_.counters.count) resolver_.note_step_line(sample_.counters);
 
   const bool borrows = layout.count == no_slot && (layout.epoch == no_slot || layout.keyed);
-  if (borrows && two_streams_ && arrival_ && layout.keyed && lender_.has_seen_bar()) {
+  if (borrows && two_streams_ && arrival_ && layout.keyed && resolver_.has_seen_bar()) {
     if (unmatched_of_ != &candidate) match_redraws(true);
     unmatched_of_ = &candidate;
-    unmatched_.push_back({sample_, lender_, *arrival_});
+    unmatched_.push_back({sample_, resolver_, *arrival_});
     constexpr std::size_t most_unmatched = 256;
     match_redraws(unmatched_.size() > most_unmatched);
-  } else if (borrows && lender_.should_wait_for_bar(candidate)) {
+  } else if (borrows && resolver_.should_wait_for_bar(candidate)) {
     waiting_ = &candidate;
     waiting_sample_ = sample_;
     waiting_is_keyed_ = layout.keyed;
   } else {
-    if (borrows) lender_.lend(candidate, sample_, layout.keyed);
+    if (borrows) resolver_.resolve(candidate, sample_, layout.keyed);
     place(candidate, sample_);
   }
   report_other_losses(layout, values, candidate);
@@ -288,7 +288,7 @@ void Interpreter::take_closing_line(const Layout& layout, std::span<const double
 void Interpreter::take_other(Layout& layout, std::span<const double> values) {
   const Counters& counters = sample_.counters;
   const bool names_a_step = layout.names_a_step() && counters.count;
-  if (names_a_step && !layout.validation) lender_.note_step_line(counters);
+  if (names_a_step && !layout.validation) resolver_.note_step_line(counters);
 
   // A counter in a line of chatter is no progress while the readings have steps of their own.
   const Candidate* const leader = election_.leader();
@@ -346,19 +346,19 @@ void Interpreter::record_side_values(const Layout& layout, std::span<const doubl
 void Interpreter::release_waiting() {
   if (waiting_ == nullptr) return;
   Candidate& candidate = *std::exchange(waiting_, nullptr);
-  lender_.lend(candidate, waiting_sample_, waiting_is_keyed_);
+  resolver_.resolve(candidate, waiting_sample_, waiting_is_keyed_);
   place(candidate, waiting_sample_);
 }
 
 void Interpreter::match_redraws(bool gives_up) {
   for (; !unmatched_.empty(); unmatched_.pop_front()) {
-    auto& [sample, lender, arrival] = unmatched_.front();
+    auto& [sample, resolver, arrival] = unmatched_.front();
     if (const auto count = redraws_.take(*arrival_)) {
       sample.counters.kind = CounterKind::global;
       sample.counters.count = count;
       sample.counters.count_total = redraws_.total();
     } else if (gives_up) {
-      lender.lend(*unmatched_of_, sample, true);
+      resolver.resolve(*unmatched_of_, sample, true);
     } else {
       return;
     }

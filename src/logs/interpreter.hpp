@@ -9,7 +9,7 @@
 #include "logs/read_options.hpp"
 #include "logs/redraw_matcher.hpp"
 #include "logs/side_values.hpp"
-#include "logs/step_lender.hpp"
+#include "logs/step_resolver.hpp"
 #include "logs/track_election.hpp"
 
 namespace trainsitter {
@@ -26,7 +26,7 @@ class Interpreter {
     if (line_listener_) line_listener_(line, arrival_ ? arrival_ : line_clock_.read_start_of(line));
   }
   bool is_under_validation_heading() const { return under_validation_heading_; }
-  void note_bar_wiped() { lender_.note_bar_wiped(); }
+  void note_bar_wiped() { resolver_.note_bar_wiped(); }
 
   // For a live job: the time at which the coming records arrived, which replaces the stamps in its text.
   void set_arrival(std::optional<Time> time) { arrival_ = time; }
@@ -77,7 +77,7 @@ class Interpreter {
   ReadingSink& sink_;
   SeriesTable series_;
   TrackElection election_;
-  StepLender lender_;
+  StepResolver resolver_;
   LogClock clock_;
   LineListener line_listener_;
   LogClock line_clock_;
@@ -94,7 +94,7 @@ class Interpreter {
   std::optional<SeriesId> epoch_series_;
   std::optional<std::int64_t> last_side_count_;
   std::optional<double> last_validation_loss_;
-  std::optional<StepLender::Loan> longest_full_bar_;
+  std::optional<StepResolver::ResolvedStep> longest_full_bar_;
   std::optional<Counters> whole_run_bar_;
   SideValues side_values_;
 
@@ -106,7 +106,7 @@ class Interpreter {
   // The same with two streams, where several may wait. Each keeps the bars as they stood, in case no redraw comes.
   struct Unmatched {
     Sample sample;
-    StepLender lender;
+    StepResolver resolver;
     Time arrival;
   };
   bool two_streams_ = false;

@@ -27,6 +27,7 @@ struct Sample {
 
 class Track;
 
+// Hears of each reading that a track has placed.
 class TrackListener {
  public:
   virtual ~TrackListener() = default;

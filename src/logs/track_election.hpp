@@ -11,7 +11,7 @@
 namespace trainsitter {
 
 // Where a track without a counter of its own finds its step.
-enum class Lender : std::uint8_t { undecided, nobody, bar, step_line };
+enum class StepSource : std::uint8_t { undecided, nobody, bar, step_line };
 
 struct Candidate final : Track {
   using Track::Track;
@@ -28,7 +28,7 @@ struct Candidate final : Track {
   std::string counter_name;
   std::string twin_counter_name;  // Of a counter that agrees with that one.
   NullLosses null_losses;
-  Lender lender = Lender::undecided;
+  StepSource step_source = StepSource::undecided;
   EpochBeforeSlash epoch_before_slash;
 
   std::vector<Reading> backlog;

@@ -7,6 +7,7 @@
 
 namespace trainsitter {
 
+// Colours text where the output is a terminal.
 class Style {
  public:
   // Colour only on a terminal, and never with NO_COLOR.

@@ -8,6 +8,7 @@
 
 namespace trainsitter {
 
+// Parses the events of a profiler's trace.
 class EventParser {
  public:
   // So many bytes after the text must be readable.

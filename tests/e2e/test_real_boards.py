@@ -115,7 +115,8 @@ def test_after_a_contained_memory_error_the_run_keeps_its_gpu(work):
     machine = work.with_gpus(2)
     source = """
     print("on", os.environ["CUDA_VISIBLE_DEVICES"])
-    if not os.path.exists("go"): wait_for("go"); sys.exit("RuntimeError: CUDA error: uncorrectable ECC error encountered")
+    if not os.path.exists("go"):
+        wait_for("go"); sys.exit("RuntimeError: CUDA error: uncorrectable ECC error encountered")
     """
     run = work.start("run", "--gpus", "1", "--auto-restart", "--", *work.script(source))
     work.wait_for_text("runs/job_1/run.json", uuid(0))

@@ -2,7 +2,7 @@
 
 #include "host/logout.hpp"
 #include "judge/run_table.hpp"
-#include "judge/why/scene.hpp"
+#include "judge/why/diagnosis_input.hpp"
 #include "logs/terminal_text.hpp"
 #include "support/read_log.hpp"
 

@@ -23,7 +23,7 @@
 namespace trainsitter {
 namespace {
 
-constexpr Seconds leftover_interval{0.1};
+constexpr Seconds orphan_interval{0.1};
 constexpr Seconds watcher_patience{10};
 // The trouble with a file system that killed the job may hold up the watcher too.
 constexpr Seconds patience_for_recovery{300};
@@ -151,9 +151,9 @@ class Front {
     grace_ = {};
     if (job_ended_ && !may_have_descendants()) return;
     if (job_ended_ && end_.exit.status == 0 && !is_stopping()) {
-      OrphanProcesses leftovers{steady_now()};
-      while (!is_stopping() && leftovers.still_train(usage_of_leftovers(), training_)) {
-        wait_for_events(steady_now() + leftover_interval);
+      OrphanProcesses orphans{steady_now()};
+      while (!is_stopping() && orphans.still_train(usage_of_orphans(), training_)) {
+        wait_for_events(steady_now() + orphan_interval);
       }
       if (!is_stopping()) {
         end_.left_running = members();
@@ -165,7 +165,7 @@ class Front {
   }
 
   // A wrapper may fork and exit while /proc is being read.
-  TreeUsage usage_of_leftovers() {
+  TreeUsage usage_of_orphans() {
     const TreeUsage usage = tree().refresh(steady_now());
     return usage.processes > 0 ? usage : tree().rescan(steady_now());
   }

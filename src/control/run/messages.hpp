@@ -99,6 +99,7 @@ struct Message {
   std::string_view payload;
 };
 
+// Takes whole messages off the socket between the front and the watcher.
 class MessageReader {
  public:
   // Nothing if none is waiting. The payload holds until the next call.

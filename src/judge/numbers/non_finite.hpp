@@ -16,6 +16,7 @@ inline bool has_broken_loss(const Reading& reading) {
   return (reading.loss && !std::isfinite(*reading.loss)) || hides_nan(reading);
 }
 
+// Finds losses and gradient norms that are NaN or infinite.
 class NonFiniteDetector {
  public:
   explicit NonFiniteDetector(FindingBook& book) : loss_{book}, gradient_{book}, validation_{book}, null_{book} {}
@@ -25,6 +26,8 @@ class NonFiniteDetector {
   // No proof, so no job is stopped over it.
   void judge_nulls(std::int64_t first_step);
   void judge_validation(double loss, const Position& position);
+  // Its loss may be long in coming, and the last attempt's says nothing of it.
+  void begin_attempt() { broken_in_a_row_ = 0; }
 
   // Set while the loss has been broken for several readings up to the last.
   std::optional<std::string> lasting_evidence() const;

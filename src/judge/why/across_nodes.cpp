@@ -4,7 +4,7 @@
 
 #include "base/contains.hpp"
 #include "base/error.hpp"
-#include "judge/why/scene.hpp"
+#include "judge/why/diagnosis_input.hpp"
 
 namespace trainsitter {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/units.hpp"
-#include "judge/why/scene.hpp"
+#include "judge/why/diagnosis_input.hpp"
 
 namespace trainsitter {
 namespace {
@@ -57,7 +57,7 @@ std::pair<std::string, std::string> differing_words(std::span<const std::string>
   return {text(one), text(other)};
 }
 
-std::vector<Difference> differences_between(const Scene& fast, const Scene& slow) {
+std::vector<Difference> differences_between(const DiagnosisInput& fast, const DiagnosisInput& slow) {
   std::vector<Difference> differences;
   const auto add_figures = [&](const Yardstick& stick, std::optional<double> one, std::optional<double> other) {
     if (one && other && std::abs(*one - *other) >= std::max(stick.least_difference, std::max(*one, *other) / 7))
@@ -75,8 +75,8 @@ std::vector<Difference> differences_between(const Scene& fast, const Scene& slow
   if (fast.knows(Gauge::cpus_allowed) && slow.knows(Gauge::cpus_allowed))
     add_figures({"CPU limit", 0.1, count_text}, fast.cpu_limit(), slow.cpu_limit());
   for (const auto& [gauge, stick] : compared_gauges) add_figures(stick, fast.mean[gauge], slow.mean[gauge]);
-  const auto startup = [](const Scene& scene) {
-    return scene.run.timing.startup.total.transform([](Seconds time) { return time.count(); });
+  const auto startup = [](const DiagnosisInput& input) {
+    return input.run.timing.startup.total.transform([](Seconds time) { return time.count(); });
   };
   add_figures({"start-up", 3, seconds_text}, startup(fast), startup(slow));
   add_figures({"saves and evaluations", 0.05, percent_text}, fast.run.timing.pauses.explained_share(),

@@ -4,8 +4,8 @@
 
 #include "base/units.hpp"
 #include "judge/why/across_nodes.hpp"
+#include "judge/why/diagnosis_input.hpp"
 #include "judge/why/memory_growth.hpp"
-#include "judge/why/scene.hpp"
 #include "judge/why/slow_stretch.hpp"
 
 namespace trainsitter {
@@ -13,29 +13,29 @@ namespace {
 
 constexpr Seconds least_seen{3.5};
 
-std::vector<Bottleneck> bottlenecks_in(const Scene& scene) {
+std::vector<Bottleneck> bottlenecks_in(const DiagnosisInput& input) {
   std::vector<Bottleneck> found;
-  if (scene.mean.duration < least_seen) return found;
+  if (input.mean.duration < least_seen) return found;
   for (const auto rule :
        {suspect_cpu_quota, suspect_neighbours, suspect_own_threads, suspect_data_loader, suspect_memory_pressure,
         suspect_disk, suspect_gpu_throttle, suspect_gpu_sharing, suspect_straggler}) {
-    if (auto bottleneck = rule(scene)) found.push_back(std::move(*bottleneck));
+    if (auto bottleneck = rule(input)) found.push_back(std::move(*bottleneck));
   }
   // A straggler's evidence has the line.
   const bool has_straggler = !found.empty() && found.back().finding.kind == FindingKind::straggler;
-  if (auto bottleneck = has_straggler ? std::nullopt : suspect_host_code(scene))
+  if (auto bottleneck = has_straggler ? std::nullopt : suspect_host_code(input))
     found.push_back(std::move(*bottleneck));
   std::ranges::stable_sort(found, std::greater{}, &Bottleneck::cost);
   return found;
 }
 
-std::string what_began(FindingKind kind, const Scene& scene) {
+std::string what_began(FindingKind kind, const DiagnosisInput& input) {
   switch (kind) {
     case FindingKind::cpu_contention:
-      return suspect_neighbours(scene)
+      return suspect_neighbours(input)
                  ? fmt::format("other processes began taking {} of the CPUs",
-                               percent_text(scene[Gauge::other_cpu_cores] / scene[Gauge::cpus_allowed]))
-                 : fmt::format("its busy threads rose to {:.0f}", scene[Gauge::busy_threads]);
+                               percent_text(input[Gauge::other_cpu_cores] / input[Gauge::cpus_allowed]))
+                 : fmt::format("its busy threads rose to {:.0f}", input[Gauge::busy_threads]);
     case FindingKind::cpu_quota:
       return "it began to run into its CPU limit";
     case FindingKind::data_loader:
@@ -59,8 +59,8 @@ Bottleneck slowdown_of(const SlowStretch& stretch, const Observations& run, Seco
   const auto stacks_before = weigh_stacks(run, stretch.before, std::nullopt);
   // Stacks tell what began only if there are some to compare with.
   const auto stacks_during = stacks_before ? weigh_stacks(run, stretch.during, std::nullopt) : std::nullopt;
-  const Scene before{run, mean_of(stretch.before), true, stacks_during ? &*stacks_before : nullptr};
-  const Scene during{run, mean_of(stretch.during), true, stacks_during ? &*stacks_during : nullptr};
+  const DiagnosisInput before{run, mean_of(stretch.before), true, stacks_during ? &*stacks_before : nullptr};
+  const DiagnosisInput during{run, mean_of(stretch.during), true, stacks_during ? &*stacks_during : nullptr};
   std::vector<Bottleneck> causes = bottlenecks_in(during);
   const std::vector<Bottleneck> earlier = bottlenecks_in(before);
   std::erase_if(causes, [&](const Bottleneck& cause) {
@@ -114,29 +114,29 @@ std::vector<Moment> moments_to_judge(const Observations& run) {
   return moments;
 }
 
-std::string what_sets_the_pace(const Scene& scene) {
-  const std::string cpus = fmt::format("{:.1f} of {:.3g} CPUs", scene[Gauge::cpu_cores], scene.cpu_limit());
-  if (scene.gpus_are_fed())
-    return fmt::format("The GPUs are {:.0f}% busy, so they set the pace.", scene[Gauge::gpu_busy_percent]);
-  if (scene.has_gpus())
+std::string what_sets_the_pace(const DiagnosisInput& input) {
+  const std::string cpus = fmt::format("{:.1f} of {:.3g} CPUs", input[Gauge::cpu_cores], input.cpu_limit());
+  if (input.gpus_are_fed())
+    return fmt::format("The GPUs are {:.0f}% busy, so they set the pace.", input[Gauge::gpu_busy_percent]);
+  if (input.has_gpus())
     return fmt::format("The job uses {}{}. What else it waits for cannot be seen from outside.", cpus,
-                       scene.gpu_clause());
-  if (scene[Gauge::cpu_cores] >= 0.8 * scene.cpu_limit())
+                       input.gpu_clause());
+  if (input[Gauge::cpu_cores] >= 0.8 * input.cpu_limit())
     return fmt::format("The job uses no GPU, and keeps {} busy with its own work.", cpus);
-  if (scene[Gauge::trainer_active_share] >= 0.7)
+  if (input[Gauge::trainer_active_share] >= 0.7)
     return fmt::format("The job uses no GPU, and its own work on {} sets the pace.", cpus);
   return fmt::format("The job uses no GPU and {}. What else it waits for cannot be seen from outside.", cpus);
 }
 
-std::vector<std::string> unseen_in(const Scene& scene) {
-  const Observations& run = scene.run;
+std::vector<std::string> unseen_in(const DiagnosisInput& input) {
+  const Observations& run = input.run;
   if (run.moments.empty() && run.host.empty())
     return {
         "CPUs, GPUs, memory and disk, which a log does not show. Finding the cause needs `trainsitter run`, or `why "
         "--pid N` while the job runs."};
   if (run.progress.was_silent_until_the_end())
     return {"any step but the last. Run it with --metrics, or have it log its steps."};
-  if (scene.mean.duration < least_seen) return {"enough of the training: that takes about 10 s of steps."};
+  if (input.mean.duration < least_seen) return {"enough of the training: that takes about 10 s of steps."};
   std::vector<std::string> unseen;
   if (run.surroundings.is_partial)
     unseen.emplace_back("the processes behind srun, ssh or docker. Put `trainsitter node --` before their command.");
@@ -144,11 +144,11 @@ std::vector<std::string> unseen_in(const Scene& scene) {
     unseen.emplace_back(run.assumes_training ? "the job's steps, so it is taken to be training. Name its log too."
                                              : "any step, so this is of its last minute, which may be start-up.");
   }
-  if (scene.stacks == nullptr && !run.stacks.trouble.empty())
+  if (input.stacks == nullptr && !run.stacks.trouble.empty())
     unseen.push_back("which lines take the time. " + run.stacks.trouble);
-  if (scene.has_gpus() && !scene.gpu_busy()) unseen.emplace_back("how busy the job itself keeps its GPUs.");
-  if (!scene.knows(Gauge::cpu_wait_cores)) unseen.emplace_back("waits for a CPU, which this kernel does not count.");
-  if (!scene.knows(Gauge::memory_pressure_share))
+  if (input.has_gpus() && !input.gpu_busy()) unseen.emplace_back("how busy the job itself keeps its GPUs.");
+  if (!input.knows(Gauge::cpu_wait_cores)) unseen.emplace_back("waits for a CPU, which this kernel does not count.");
+  if (!input.knows(Gauge::memory_pressure_share))
     unseen.emplace_back("memory and I/O pressure, which this kernel does not report.");
   return unseen;
 }
@@ -168,13 +168,13 @@ Diagnosis diagnose(Observations run) {
   const std::vector<Moment> moments = moments_to_judge(run);
   const auto stretch = find_slow_stretch(moments);
   const std::span<const Moment> judged = stretch && stretch->lasts ? stretch->during : moments;
-  Scene scene{run, mean_of(judged), run.progress.position || run.assumes_training};
-  const auto stacks = weigh_stacks(run, judged, suspect_straggler(scene).value_or(Bottleneck{}).rank);
-  if (stacks) scene.stacks = &*stacks;
-  Diagnosis diagnosis{.findings = bottlenecks_in(scene),
+  DiagnosisInput input{run, mean_of(judged), run.progress.position || run.assumes_training};
+  const auto stacks = weigh_stacks(run, judged, suspect_straggler(input).value_or(Bottleneck{}).rank);
+  if (stacks) input.stacks = &*stacks;
+  Diagnosis diagnosis{.findings = bottlenecks_in(input),
                       .step_time = step_time_of(run),
-                      .usual = scene.mean,
-                      .unseen = unseen_in(scene)};
+                      .usual = input.mean,
+                      .unseen = unseen_in(input)};
   if (stacks) diagnosis.profile = stacks->profile;
   std::vector<Bottleneck>& findings = diagnosis.findings;
   for (auto& bottleneck : {suspect_checkpointing(run.timing.pauses), suspect_startup(run)}) {
@@ -189,8 +189,8 @@ Diagnosis diagnose(Observations run) {
   if (stretch) findings.push_back(slowdown_of(*stretch, run, mean_of(moments).duration));
   for (const Finding& slowdown : run.slowdowns) findings.push_back({slowdown});
   for (std::int64_t id = 0; Bottleneck & bottleneck : findings) bottleneck.finding.id = ++id;
-  if (diagnosis.bottleneck() == nullptr && scene.mean.duration >= least_seen && !run.surroundings.is_partial)
-    diagnosis.all_clear = what_sets_the_pace(scene);
+  if (diagnosis.bottleneck() == nullptr && input.mean.duration >= least_seen && !run.surroundings.is_partial)
+    diagnosis.all_clear = what_sets_the_pace(input);
   return diagnosis;
 }
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "base/units.hpp"
-#include "judge/why/scene.hpp"
+#include "judge/why/diagnosis_input.hpp"
 
 namespace trainsitter {
 namespace {

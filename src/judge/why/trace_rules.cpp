@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 #include "base/window.hpp"
-#include "judge/why/scene.hpp"
+#include "judge/why/diagnosis_input.hpp"
 
 namespace trainsitter {
 namespace {

@@ -1,24 +1,26 @@
-#include "judge/why/scene.hpp"
+#include "judge/why/diagnosis_input.hpp"
 
 #include "base/error.hpp"
 
 namespace trainsitter {
 
-std::optional<double> Scene::gpu_busy() const {
+std::optional<double> DiagnosisInput::gpu_busy() const {
   if (!knows(Gauge::gpu_busy_percent) || (*this)[Gauge::gpu_shared_share] >= 0.5) return std::nullopt;
   const PauseTimes& pauses = run.timing.pauses;
   const double saving = pauses.stepping > Seconds{0} ? pauses.saving / pauses.stepping : 0;
   return std::min(1.0, (*this)[Gauge::gpu_busy_percent] / 100 / std::max(0.1, 1 - saving));
 }
 
-double Scene::cpu_limit() const { return cpu_limit_of(mean).value_or(std::max(1, run.surroundings.machine_cpus)); }
+double DiagnosisInput::cpu_limit() const {
+  return cpu_limit_of(mean).value_or(std::max(1, run.surroundings.machine_cpus));
+}
 
-double Scene::cpu_wait_share() const {
+double DiagnosisInput::cpu_wait_share() const {
   const double waiting = (*this)[Gauge::cpu_wait_cores];
   return waiting > 0 ? waiting / (waiting + (*this)[Gauge::cpu_cores]) : 0;
 }
 
-std::string Scene::gpu_clause() const {
+std::string DiagnosisInput::gpu_clause() const {
   if (!knows(Gauge::gpu_busy_percent)) return "";
   return fmt::format(", {} {:.0f}% busy", run.gpu_names.size() == 1 ? "GPU" : "GPUs", (*this)[Gauge::gpu_busy_percent]);
 }

@@ -5,7 +5,8 @@
 // The rules behind `why`. Each looks at the mean of some moments, and gives a bottleneck or nothing.
 namespace trainsitter {
 
-struct Scene {
+// What the rules on a slow run have to go by.
+struct DiagnosisInput {
   const Observations& run;
   Moment mean;
   bool is_training = true;
@@ -31,20 +32,20 @@ struct Scene {
 
 using Suspicion = std::optional<Bottleneck>;
 
-Suspicion suspect_cpu_quota(const Scene& scene);
-Suspicion suspect_neighbours(const Scene& scene);
-Suspicion suspect_own_threads(const Scene& scene);
-Suspicion suspect_data_loader(const Scene& scene);
-Suspicion suspect_disk(const Scene& scene);
-Suspicion suspect_memory_pressure(const Scene& scene);
-Suspicion suspect_gpu_throttle(const Scene& scene);
-Suspicion suspect_gpu_sharing(const Scene& scene);
-Suspicion suspect_straggler(const Scene& scene);
-Suspicion suspect_host_code(const Scene& scene);
-// For a scene with stacks.
-Suspicion suspect_own_loading(const Scene& scene);
+Suspicion suspect_cpu_quota(const DiagnosisInput& input);
+Suspicion suspect_neighbours(const DiagnosisInput& input);
+Suspicion suspect_own_threads(const DiagnosisInput& input);
+Suspicion suspect_data_loader(const DiagnosisInput& input);
+Suspicion suspect_disk(const DiagnosisInput& input);
+Suspicion suspect_memory_pressure(const DiagnosisInput& input);
+Suspicion suspect_gpu_throttle(const DiagnosisInput& input);
+Suspicion suspect_gpu_sharing(const DiagnosisInput& input);
+Suspicion suspect_straggler(const DiagnosisInput& input);
+Suspicion suspect_host_code(const DiagnosisInput& input);
+// For a input with stacks.
+Suspicion suspect_own_loading(const DiagnosisInput& input);
 // "; 60% of the time goes to train.py:12 in main", or nothing.
-std::string hottest_line_clause(const Scene& scene, std::optional<StepPhase> phase = std::nullopt);
+std::string hottest_line_clause(const DiagnosisInput& input, std::optional<StepPhase> phase = std::nullopt);
 
 // These two need only the job's output.
 Suspicion suspect_startup(const Observations& run);
