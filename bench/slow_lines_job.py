@@ -1,4 +1,4 @@
-"""usage: slow_lines_job.py LOOP FAULT SECONDS. Each fault is one function, which takes a quarter to a half of a step."""
+"""usage: slow_lines_job.py LOOP FAULT SECONDS. Each fault is one function that takes 25 to 50% of a step."""
 
 import copy
 import gc

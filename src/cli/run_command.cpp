@@ -175,17 +175,7 @@ class RunStart {
       return refuse_twin(settings_.runs_folder(), name_, whole_);
     if (const auto fit = check_added_words(invocation_); !fit) return std::unexpected(fit.error());
     if (earlier_ && !resumed_ && stop_is_requested(earlier_->folder)) return decline_to_continue(*earlier_);
-    if (settings_.mirror) {
-      const auto mirrored = take_up_mirror(settings_, identity_of(recorded_, "."), name_, earlier_);
-      if (!mirrored) return std::unexpected(mirrored.error());
-      if (mirrored->has_finished) {
-        print_remark("the run in the mirror has finished, so the job is not started; to train anew, name another");
-        return 0;
-      }
-      if (mirrored->run && (!earlier_ || earlier_->folder != mirrored->run->folder)) resumed_ = mirrored->run;
-      if (mirrored->run) earlier_ = mirrored->run;
-      settings_.recovery.is_resumed = resumed_.has_value();
-    }
+    if (const auto status = settings_.mirror ? continue_from_mirror() : std::nullopt) return *status;
     const Pick pick = settings_.pick.count ? pick_and_explain(settings_, LeaseKind::run) : Pick{};
     if (pick.shortfall) return static_cast<int>(Status::unknown);
     if (earlier_) policy_ = read_policy_state(earlier_->folder);
@@ -204,6 +194,21 @@ class RunStart {
   }
 
  private:
+  // Nothing if the job is to be started.
+  std::optional<CommandResult> continue_from_mirror() {
+    const auto mirrored = take_up_mirror(settings_, identity_of(recorded_, "."), name_, earlier_);
+    if (!mirrored) return CommandResult{std::unexpected(mirrored.error())};
+    if (mirrored->has_finished) {
+      print_remark("the run in the mirror has finished, so the job is not started; to train anew, name another");
+      return CommandResult{0};
+    }
+    if (!mirrored->run) return std::nullopt;
+    if (!earlier_ || earlier_->folder != mirrored->run->folder) resumed_ = mirrored->run;
+    earlier_ = mirrored->run;
+    settings_.recovery.is_resumed = resumed_.has_value();
+    return std::nullopt;
+  }
+
   FrontOptions front_options(const std::vector<std::string>& launched, const Path& folder, const Lineage& lineage,
                              const Pick& pick, int claim) const {
     const Resume& resume = lineage.resume;

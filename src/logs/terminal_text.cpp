@@ -40,8 +40,9 @@ void TerminalText::feed(std::string_view bytes) {
       put(text);
     } else if (escape_.empty()) {
       take_control(bytes[0]);
-    } else if (is_whole_escape(escape_ += bytes[0])) {
-      take_escape();
+    } else {
+      escape_ += bytes[0];
+      if (is_whole_escape(escape_)) take_escape();
     }
     bytes.remove_prefix(std::max<std::size_t>(1, text.size()));
   }
@@ -59,7 +60,9 @@ void TerminalText::take_control(char control) {
   if (control == '\r' || control == '\n') offset_ = 0;
   if (control == '\n') move_to_row(row_ + 1);
   if (control != '\b') return;
-  while (offset_ > 0 && is_continuation(lines_[row_][--offset_])) {
+  while (offset_ > 0) {
+    --offset_;
+    if (!is_continuation(lines_[row_][offset_])) break;
   }
 }
 

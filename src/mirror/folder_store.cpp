@@ -36,7 +36,8 @@ class Copier {
       if (size < 0) return fail_system("write", draft.native());
       if (size == 0) break;
       left -= size;
-      if (!watch_(done_ += static_cast<std::uint64_t>(size))) return fail("the copy was called off");
+      done_ += static_cast<std::uint64_t>(size);
+      if (!watch_(done_)) return fail("the copy was called off");
     }
     const timespec times[] = {status.st_atim, status.st_mtim};
     ::futimens(to->get(), times);

@@ -34,7 +34,7 @@ Result<std::optional<MirrorOwner>> read_owner(const MirrorStore& store) {
   const auto text = store.read(owner_file);
   if (!text) return std::unexpected(text.error());
   if (!*text) return std::nullopt;
-  const auto owner = fields_from<MirrorOwner>(parse_object(**text));
+  auto owner = fields_from<MirrorOwner>(parse_object(**text));
   if (owner.version > MirrorOwner{}.version) return fail("a later version of trainsitter has written it");
   if (owner.version < 1 || (!owner.run.empty() && !is_plain_name(owner.run)))
     return fail("its {} is damaged, or another program's", owner_file);
