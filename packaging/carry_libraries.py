@@ -16,6 +16,7 @@ from licences import gather_licences
 # Not under lib, which `pip install --target` drops.
 CARRIED = "libexec/trainsitter"
 LOADED_AT_RUN_TIME = ["libcurl.so.4"]
+SYSTEM_TERMINFO = b"/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 
 
 def libraries_from(toolchain: Path, program: Path) -> list[Path]:
@@ -27,6 +28,20 @@ def libraries_from(toolchain: Path, program: Path) -> list[Path]:
             found.add(library)
             waiting += needed_libraries(library)
     return sorted(found)
+
+
+def use_system_terminfo(library: Path, toolchain: Path) -> None:
+    """conda's ncurses looks in its own folder, and there for 78/xterm where systems have x/xterm."""
+    content = library.read_bytes()
+    own_folder = bytes(toolchain / "share/terminfo")
+    # conda leaves room after each path, for a longer prefix. The new texts move nothing that follows them.
+    size = max(len(own_folder), len(SYSTEM_TERMINFO)) + 1
+    changes = {own_folder.ljust(size, b"\0"): SYSTEM_TERMINFO.ljust(size, b"\0"), b"%02x/%s\0": b"%-1c/%s\0"}
+    for old, new in changes.items():
+        if old not in content:
+            raise SystemExit(f"{library.name} no longer holds {old!r}, so it may not find the system's terminfo.")
+        content = content.replace(old, new)
+    library.write_bytes(content)
 
 
 def forget_toolchain(library: Path, toolchain: Path) -> None:
@@ -56,6 +71,8 @@ def carry(toolchain: Path, prefix: Path) -> None:
         copy = folder / library.name
         subprocess.run(["strip", "--strip-unneeded", "-o", copy, library], check=True)
         set_rpath(copy, "$ORIGIN")
+        if library.name.startswith("libtinfo"):
+            use_system_terminfo(copy, toolchain)
         forget_toolchain(copy, toolchain)
     set_rpath(program, f"$ORIGIN/../{CARRIED}")
 

@@ -21,7 +21,8 @@ def test_a_job_is_run_as_an_ordinary_user_and_judged(bare):
     )
     assert "non_finite" in (bare.home / "runs/job_1/events.jsonl").read_text()
     checked = bare.call(bare.program, "check", "runs/job_1", "--json")
-    assert (checked.returncode, json.loads(checked.stdout)["progress"]["step"]) == (2, 6)
+    assert checked.returncode == 2, checked.stderr
+    assert json.loads(checked.stdout)["progress"]["step"] == 6
 
 
 def test_the_job_inherits_nothing_of_ours(bare):
@@ -55,7 +56,8 @@ def test_top_draws_with_the_systems_terminfo(bare, terminal, is_xterm):
                 assert select.select([ours], [], [], 20)[0], screen
                 screen += os.read(ours, 65536)
             os.write(ours, b"q")
-            assert (top.wait(30), b"\x1b[?1049h" in screen) == (0, is_xterm)
+            assert top.wait(30) == 0
+            assert (b"\x1b[?1049h" in screen) == is_xterm
         finally:
             top.kill()
             os.close(ours)
@@ -74,7 +76,8 @@ def test_top_draws_with_the_systems_terminfo(bare, terminal, is_xterm):
 )
 def test_the_systems_authorities_are_trusted_and_no_others(bare, https, bundle):
     with bare.having(bundle, https.stranger):
-        assert (bare.call(bare.program, "alert-test", "--webhook", https.url).returncode, https.got) == (2, [])
+        assert bare.call(bare.program, "alert-test", "--webhook", https.url).returncode == 2
+        assert https.got == []
     with bare.having(bundle, https.authority):
         bare.output(bare.program, "alert-test", "--webhook", https.url)
     assert len(https.got) == 1
@@ -82,7 +85,9 @@ def test_the_systems_authorities_are_trusted_and_no_others(bare, https, bundle):
 
 def test_a_system_without_authorities_is_told_so(bare, https):
     done = bare.call(bare.program, "alert-test", "--webhook", https.url)
-    assert (done.returncode, "install ca-certificates" in done.stdout, https.got) == (2, True, [])
+    assert done.returncode == 2, done.stderr
+    assert "install ca-certificates" in done.stdout
+    assert https.got == []
 
 
 def test_it_needs_only_glibc_2_28(old, https):

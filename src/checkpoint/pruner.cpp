@@ -46,7 +46,8 @@ class SeriesPruner {
 
   void run(const Inspection& inspection, PruneResult& result) {
     if (places_.empty()) return;
-    const auto pins = find_pins(index_, places_);
+    auto pins = find_pins(index_, places_);
+    if (request_.only) pin_all_but(*request_.only, pins);
     PrunePlan plan;
     for (bool has_read = true; std::exchange(has_read, false);) {
       plan = make_plan(pins);
@@ -60,6 +61,15 @@ class SeriesPruner {
   }
 
  private:
+  void pin_all_but(const std::vector<std::string>& paths, std::map<std::string, std::string>& pins) const {
+    std::set<Path> unpinned;
+    for (const std::string& path : paths) unpinned.insert(real_path(path));
+    for (const CheckpointPlace place : places_) {
+      const std::string& path = index_.at(place).path;
+      if (!unpinned.contains(real_path(path))) pins.emplace(path, "the job's own");
+    }
+  }
+
   PrunePlan make_plan(const std::map<std::string, std::string>& pins) const {
     std::vector<PruneCandidate> candidates;
     for (std::size_t at = 0; at < places_.size(); ++at) {

@@ -267,7 +267,7 @@ constexpr Option options[] = {
    [](Settings& s, Text v) { return set(s.resume_from, as_text(v)); }, flag_only},
   {"fresh", "", "Give the first attempt no checkpoint",
    [](Settings& s, Text v) { return set(s.fresh, as_switch(v)); }, flag_only},
-  {"save-every", "DURATION", "Have Trainer or Lightning save at least this often",
+  {"save-every", "DURATION", "Have Trainer or Lightning save this often; old ones go if the disk fills",
    [](Settings& s, Text v) { return set(s.recovery.save_every, as_positive_duration(v)); }},
   {"grace", "DURATION", "How long a SIGTERM may wait for a save (default: 25s)",
    [](Settings& s, Text v) { return set(s.recovery.grace, parse_duration(v)); }},

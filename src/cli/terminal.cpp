@@ -6,7 +6,6 @@
 #include <clocale>
 #include <cwchar>
 
-#include "cli/terminfo.hpp"
 #include "host/process.hpp"
 
 // Last, and without its macros, which take names such as `erase`.
@@ -23,10 +22,7 @@ constexpr int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
 bool has_unicode() { return std::string_view{::nl_langinfo(CODESET)} == "UTF-8"; }
 
-bool start_curses_as(const std::string& terminal) {
-  const auto start = [&] { return ::newterm(terminal.c_str(), stdout, stdin) != nullptr; };
-  return start() || (offer_system_terminfo(terminal) && start());
-}
+bool start_curses_as(const std::string& terminal) { return ::newterm(terminal.c_str(), stdout, stdin) != nullptr; }
 
 void set_up_colours() {
   if (!own_variable("NO_COLOR").value_or("").empty() || !::has_colors() || ::start_color() == ERR) return;

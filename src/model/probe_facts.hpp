@@ -26,6 +26,7 @@ struct OrderStatus {
   bool is_answered = false;                     // By each, or refused by one.
   std::string path;                             // Empty if it was refused.
   Time answered;
+  bool was_due = false;  // The job would have saved at that step anyway.
 };
 
 // Of the present attempt.

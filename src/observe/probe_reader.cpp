@@ -210,6 +210,7 @@ void ProbeReader::take_reply(const Json& fact, const Process& process) {
   } else if (!order.is_answered) {
     order.path = exact(fact, "path");
     order.answered = steady_now();
+    order.was_due |= is_set(fact, "was_due");
     answers_.insert(process.rank);
     order.is_answered = order.path.empty() || answers_.size() >= ranks_;
   }

@@ -129,6 +129,9 @@ void RunObserver::sample_processes(Time now) {
   has_hidden_processes_ |= hides_processes(*tree_);
   if (has_hidden_processes_) gpus_.note_hidden_processes();
 
+  // Only a framework's save is timed whole. A plain loop may gather or upload around the call that we see.
+  if (const ProbeFacts probe = sources_.probe_facts(); probe.last_save_ended)
+    sources_.judge().pauses()->note_longest_save(probe.longest_save);
   const Moment* const moment = load_.tick(sources_.judge(), {*tree_, usage, sources_.output_bytes(), disk_});
   if (moment == nullptr) return;
   write_moment(*writer_, *moment, run_started_);

@@ -82,8 +82,13 @@ void look_after_checkpoints(Decision& decision, const Situation& situation) {
   if (decision.state.is_held) return;
   if (options.recovery.auto_restart && run.training.first && !job.end && !attempt.obstacles.empty())
     decision.actions.emplace_back(ClearObstacles{std::exchange(attempt.obstacles, {})});
-  if (options.prunes && run.checkpoints_are_new && needs_pruning(*run.checkpoints, options.prunes_at_percent))
+  if (!run.checkpoints_are_new || !needs_pruning(*run.checkpoints, options.prunes_at_percent)) return;
+  if (options.prunes) {
     decision.actions.emplace_back(PruneCheckpoints{std::move(troubles)});
+  } else if (!decision.state.timed_saves.empty()) {
+    // Saves that we have added must not fill a disk on which the job alone would have fitted.
+    decision.actions.emplace_back(PruneCheckpoints{std::move(troubles), decision.state.timed_saves});
+  }
 }
 
 }  // namespace

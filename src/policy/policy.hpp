@@ -63,6 +63,7 @@ struct StopJob {
 };
 struct PruneCheckpoints {
   std::vector<Onset> troubles;
+  std::optional<std::vector<std::string>> only;  // No other path may go.
 };
 struct PinSpare {
   bool is_pinned = false;

@@ -48,6 +48,7 @@ class SaveOrderer {
         options_{situation.options.recovery} {}
 
   void run() {
+    note_timed_save();
     const bool is_terminated = situation_.job.is_terminated || probe_.has_sigterm;
     const int reasons_to_hold = count_reasons_to_hold(is_terminated);
     if (is_fit() && reasons_to_hold > attempt_.reasons_to_hold) {
@@ -71,6 +72,16 @@ class SaveOrderer {
   }
 
  private:
+  void note_timed_save() {
+    constexpr std::size_t most_remembered = 1000;
+    const OrderStatus& status = probe_.order;
+    if (!attempt_.order || status.id != attempt_.order->id || !status.is_answered || status.path.empty()) return;
+    std::vector<std::string>& timed = decision_.state.timed_saves;
+    std::erase(timed, status.path);
+    if (attempt_.order->is_timed && !status.was_due) timed.push_back(status.path);
+    if (timed.size() > most_remembered) timed.erase(timed.begin());
+  }
+
   // Broken weights could push the last good checkpoint out of the job's rotation.
   bool has_broken_loss() const {
     const auto& last = run_.training.last;
@@ -115,7 +126,8 @@ class SaveOrderer {
       return;
     }
     const auto now = static_cast<std::int64_t>(unix_seconds(run_.time) * 1000);
-    attempt_.order = {std::max(now, attempt_.order.value_or(SaveOrder{}).id + 1), run_.time, holds};
+    attempt_.order = {std::max(now, attempt_.order.value_or(SaveOrder{}).id + 1), run_.time, holds,
+                      !holds && !is_asked_anew()};
     attempt_.served_request = run_.requests.saves;
   }
 

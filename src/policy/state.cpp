@@ -62,6 +62,7 @@ void list_fields(SaveOrder& order, auto field) {
   field("id", order.id);
   field("made", order.made);
   field("holds", order.holds);
+  field("is_timed", order.is_timed);
 }
 
 void list_fields(AttemptState& attempt, auto field) {
@@ -110,6 +111,7 @@ void list_fields(PolicyState& state, auto field) {
   field("rolled_back_until", state.rolled_back_until);
   field("retried", state.retried);
   field("saves", state.saves);
+  field("timed_saves", state.timed_saves);
   field("attempt", state.attempt);
 }
 

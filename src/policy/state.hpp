@@ -59,7 +59,8 @@ struct RestartPlan {
 struct SaveOrder {
   std::int64_t id = 0;
   Time made;
-  bool holds = false;  // The job is to be stopped next.
+  bool holds = false;     // The job is to be stopped next.
+  bool is_timed = false;  // Only --save-every asked for it.
 };
 
 // What is known and decided of one start of the job.
@@ -116,6 +117,7 @@ struct PolicyState {
   std::optional<std::int64_t> rolled_back_until;  // A rise that begins by this step has had its one rollback.
   std::vector<Cause> retried;                     // One entry for each time that --retry-args were taken up.
   std::vector<Save> saves;                        // The latest.
+  std::vector<std::string> timed_saves;           // The paths of the latest that only --save-every asked for.
   AttemptState attempt;
 };
 

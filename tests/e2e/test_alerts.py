@@ -39,12 +39,15 @@ def test_each_service_gets_the_jobs_text_as_text(work, server):
     hooks = [f"--webhook={name}+{server.url}/{name}" for name in ("json", "slack", "discord", "ntfy")]
     done = work.call("run", *hooks, "--alert-command", "cat >>alerts", "--", *work.script(HOSTILE))
     slack, discord = json.loads(server.last("/slack"))["text"], json.loads(server.last("/discord"))
-    assert ("&lt;!channel&gt;" in slack, "@everyone" in slack + discord["content"]) == (True, False)
-    assert (len(discord["content"]) <= 2000, discord["allowed_mentions"]) == (True, {"parse": []})
+    assert "&lt;!channel&gt;" in slack
+    assert "@everyone" not in slack + discord["content"]
+    assert len(discord["content"]) <= 2000
+    assert discord["allowed_mentions"] == {"parse": []}
     assert "Cause user_code" in server.last("/ntfy")
     assert json.loads(server.last("/json"))["alerts"][-1]["kind"] == "end"
     kinds = [alert["kind"] for line in work.read("alerts").splitlines() for alert in json.loads(line)["alerts"]]
-    assert (kinds, (work.path / "pwned").exists()) == (["non_finite", "end"], False)
+    assert kinds == ["non_finite", "end"]
+    assert not (work.path / "pwned").exists()
     stored = b"".join(path.read_bytes() for path in (work.path / "runs/job_1").rglob("*") if path.is_file())
     assert server.url.encode() not in stored + done.stderr
 
@@ -53,7 +56,8 @@ def test_a_retry_respects_retry_after(work, server):
     work.start("run", "--webhook", server.url + "/busy", "--", *work.script("print('step 1 loss nan'); wait_for('go')"))
     wait_for(lambda: len(server.got) == 2)
     (_, first, refused), (_, again, accepted) = server.got
-    assert (first == again, accepted - refused >= 3) == (True, True)
+    assert first == again
+    assert accepted - refused >= 3
 
 
 def test_a_storm_of_findings_makes_few_messages(work, server):
@@ -71,10 +75,8 @@ def test_the_heartbeat_waits_for_a_step(work, server):
 
 def test_a_test_alert(work, server):
     done = work.call("alert-test", "--webhook", server.url + "/fine", "--webhook", server.url + "/gone")
-    assert (done.returncode, done.stdout) == (
-        2,
-        b"webhook 1: delivered\nwebhook 2: failed: it answered with status 404\n",
-    )
+    assert done.returncode == 2, done.stderr
+    assert done.stdout == b"webhook 1: delivered\nwebhook 2: failed: it answered with status 404\n"
 
 
 def test_an_error_in_the_body_of_a_reply_is_a_failure(work, server):

@@ -19,7 +19,8 @@ def test_every_kind_of_copy(work, generation):
     machine.set(0, nvlink="a")
     machine.set(1, nvlink="a")
     report = work.json("bandwidth", *SMALL, "--pageable", "--bidirectional", "--all-at-once", "--peers")
-    assert (report["status"], report["findings"]) == ("ok", [])
+    assert report["status"] == "ok"
+    assert report["findings"] == []
     assert means(report, "pinned") == means(report, "both_ways") == [25, 26] * 3
     assert means(report, "all_at_once") == [25] * 3 + [26] * 3
     assert means(report, "pageable") == [12.5, 13] * 3
@@ -67,7 +68,9 @@ def test_the_odd_gpu_is_named(work, fault, status, message):
 def test_a_size_that_does_not_fit_is_refused(work, size, script, words):
     work.with_gpus(1).set(0, **script)
     done = work.call("bandwidth", "--size", size)
-    assert (done.returncode, done.stdout, words in done.stderr.decode()) == (3, b"", True)
+    assert done.returncode == 3, done.stderr
+    assert done.stdout == b""
+    assert words in done.stderr.decode()
 
 
 def test_it_reserves_what_it_measures_and_looks_again_before_each(work):

@@ -22,7 +22,8 @@ def test_a_users_signature_reaches_run_watch_and_check(work):
 
     log = work.write("log", "step 1 loss 2\nlease 7 expired\n")
     for verdict in (work.check("runs/job_1"), work.check(log), work.json("watch", log, "--check-once")):
-        assert (verdict["failure"]["cause"], verdict["failure"]["advice"]) == ("storage_io", "Remount it.")
+        assert verdict["failure"]["cause"] == "storage_io"
+        assert verdict["failure"]["advice"] == "Remount it."
 
 
 def test_findings_from_text_are_kept_with_the_run(work):

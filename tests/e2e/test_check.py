@@ -28,12 +28,14 @@ def test_exit_status_from_a_file_a_packed_file_and_stdin(work, log, status, word
         ["watch", "log", "--check-once"],
     ):
         done = work.call(*arguments, input=log.encode())
-        assert (done.returncode, done.stdout.decode().split(":")[0]) == (status, word), arguments
+        assert done.returncode == status, arguments
+        assert done.stdout.decode().split(":")[0] == word, arguments
 
 
 def test_json_has_the_fixed_fields(work):
     verdict = work.check(work.write("log", "step 1 loss 2.5\nstep 2 loss -inf\n"))
-    assert (verdict["failure"], verdict["attempts"]) == (None, None)
+    assert verdict["failure"] is None
+    assert verdict["attempts"] is None
     want = {"step": 2, "total_steps": None, "epoch": None, "loss": "-inf", "first_loss": 2.5, "loss_points": 2}
     assert verdict["progress"].items() >= (want | {"grad_norm": None, "eta_seconds": None}).items()
     assert verdict["findings"][0].keys() >= {"kind", "severity", "step", "message", "evidence", "advice"}
@@ -55,12 +57,14 @@ def test_a_checkpoints_name_is_no_reading(work):
     assert work.check(work.write("log", log))["progress"]["step"] is None
     log += "step=7 loss=2.5 saved to out/epoch=2-step=300-val_loss=0.12.ckpt\nckpt=a.pt step=8 loss=2.4\n"
     verdict = work.check(work.write("log", log))
-    assert (verdict["progress"]["step"], [series["name"] for series in verdict["series"]]) == (8, ["loss"])
+    assert verdict["progress"]["step"] == 8
+    assert [series["name"] for series in verdict["series"]] == ["loss"]
 
 
 def test_a_job_that_shows_only_its_last_step_is_told_how_to_be_seen(work):
     done = work.call("run", "echo", "step 500/500 loss 1.2")
-    assert (b"--metrics with" in done.stderr, b"productive" in done.stderr) == (True, False)
+    assert b"--metrics with" in done.stderr
+    assert b"productive" not in done.stderr
 
 
 def test_the_age_of_a_log(work):
@@ -111,7 +115,9 @@ def test_bad_input_gets_one_clear_line(work, arguments, cause):
     work.write("typo.toml", "\nstal-timeout = 5\n")
     (work.path / "binary").write_bytes(bytes(range(256)) * 9)
     done = work.call(*arguments)
-    assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (3, b"", 1)
+    assert done.returncode == 3, done.stderr
+    assert done.stdout == b""
+    assert done.stderr.count(b"\n") == 1
     assert cause in done.stderr.decode()
 
 
@@ -121,7 +127,9 @@ def test_a_stored_run_is_judged_as_its_log_is(work):
     stored, plain = work.check("runs"), work.check("log")
     for verdict in stored, plain:
         del verdict["progress"]["seconds_per_step"], verdict["progress"]["eta_seconds"]
-    assert (stored["progress"], stored["findings"], stored["attempts"]) == (plain["progress"], plain["findings"], 1)
+    assert stored["progress"] == plain["progress"]
+    assert stored["findings"] == plain["findings"]
+    assert stored["attempts"] == 1
     assert "hunter2" not in work.read("runs/cat_1/run.json") + work.read("runs/cat_1/events.jsonl")
 
 

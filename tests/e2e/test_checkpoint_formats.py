@@ -40,19 +40,23 @@ def largest_file(work, source):
 def test_whole_and_then_cut_short(work, saved, layout):
     weights = largest_file(work, saved / "healthy" / layout)
     status, [found] = verify(work)
-    assert (status, found["step"], found["good"]) == (0, 10, True), found
+    assert status == 0, found
+    assert found["step"] == 10, found
+    assert found["good"] is True, found
     assert found["state"] == ("intact" if layout in INTACT else "unverifiable")
     for size in weights.stat().st_size - 1, weights.stat().st_size // 2, 0:
         os.truncate(weights, size)
         status, [found] = verify(work, "--quick")
-        assert (status, found["state"]) == (2, "corrupt"), size
+        assert status == 2, size
+        assert found["state"] == "corrupt", size
 
 
 @pytest.mark.parametrize("layout", sorted(set(INTACT + UNVERIFIABLE) - {"hdf5-data"}))
 def test_a_nan(work, saved, layout):
     shutil.copytree(saved / "nan" / layout, work.path / "out")
     status, [found] = verify(work)
-    assert (status, "NaN in" in found["reason"]) == (2, True)
+    assert status == 2
+    assert "NaN in" in found["reason"]
     assert verify(work, "--quick")[0] == 0
 
 
@@ -63,7 +67,8 @@ def test_one_flipped_bit(work, saved, layout):
     data[len(data) // 2] ^= 1
     weights.write_bytes(data)
     status, [found] = verify(work)
-    assert (status, "CRC" in found["reason"]) == (2, True)
+    assert status == 2
+    assert "CRC" in found["reason"]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +85,9 @@ def test_a_missing_part(work, saved, layout, pattern):
     missing = next((work.path / "out").rglob(pattern))
     missing.unlink()
     status, [found] = verify(work)
-    assert (status, found["state"], missing.name in found["reason"]) == (1, "incomplete", True)
+    assert status == 1
+    assert found["state"] == "incomplete"
+    assert missing.name in found["reason"]
 
 
 def test_an_infinity_is_a_remark(work, saved):

@@ -38,7 +38,8 @@ def test_latest(work):
     assert latest(work) == ""
     save(work, [900, 1000])
     save(work, [1100], nan=True)
-    assert (latest(work), latest(work, "--before", "1000")) == ("out/checkpoint-1000", "out/checkpoint-900")
+    assert latest(work) == "out/checkpoint-1000"
+    assert latest(work, "--before", "1000") == "out/checkpoint-900"
     assert latest(work, "--before", "900") == ""
     save(work, [100], minutes_ago=0)
     assert latest(work) == "out/checkpoint-100"
@@ -76,7 +77,9 @@ def test_prune_plans_and_deletes_only_when_told(work):
     save(work, [900, 1000, 9000, 10000, 10100, 10200])
     save(work, [10300], nan=True)
     plan = work.call("ckpt", "prune", "out", "--keep", "2").stdout.decode()
-    assert ("With --yes, this deletes 3 checkpoints" in plan, "a milestone" in plan, len(left(work))) == (True, True, 7)
+    assert "With --yes, this deletes 3 checkpoints" in plan
+    assert "a milestone" in plan
+    assert len(left(work)) == 7
     assert work.call("ckpt", "prune", "out", "--keep", "0", "--yes").returncode == 3
     assert work.call("ckpt", "prune", "out", "--keep", "2", "--yes").returncode == 0
     assert left(work) == [10000, 10100, 10200, 10300]
@@ -94,7 +97,9 @@ def test_prune_keeps_what_is_pointed_to_and_what_it_does_not_know(work):
     os.symlink("../../elsewhere", work.path / "out/checkpoint-4/away")
     backdate(work.path / "out")
     work.call("ckpt", "prune", "out", "--keep", "1", "--keep-every", "0", "--yes")
-    assert (left(work), left(work, "out/other-run"), left(work, "elsewhere")) == ([0, 2, 3, 7], [2], [1, 2, 3])
+    assert left(work) == [0, 2, 3, 7]
+    assert left(work, "out/other-run") == [2]
+    assert left(work, "elsewhere") == [1, 2, 3]
     assert (work.path / "out/notes-1.txt").exists()
 
 
@@ -159,7 +164,8 @@ def test_run_reports_a_bad_checkpoint_while_the_job_goes_on(work):
 def test_check_reports_an_overdue_checkpoint(work):
     save(work, [10, 20])
     verdict = work.check(work.write("log", steps_log([2] * 50)), "--checkpoints", "out")
-    assert (kinds(verdict), verdict["checkpoints"]["count"]) == (["checkpoint"], 2)
+    assert kinds(verdict) == ["checkpoint"]
+    assert verdict["checkpoints"]["count"] == 2
 
 
 @pytest.mark.parametrize(("best_at", "expected"), [(20, []), (30, ["checkpoint"])])
@@ -173,7 +179,8 @@ def test_a_later_last_stands_for_the_overdue_one(work):
     for name, minutes_ago in ("step_10", 30), ("step_20", 20), ("last", 1):
         save_file(work, f"{name}.safetensors", minutes_ago)
     verdict = work.check(work.write("log", steps_log([2] * 50)), "--checkpoints", "out")
-    assert (kinds(verdict), verdict["checkpoints"]["newest_good"]["path"]) == ([], "out/last.safetensors")
+    assert kinds(verdict) == []
+    assert verdict["checkpoints"]["newest_good"]["path"] == "out/last.safetensors"
 
 
 @pytest.mark.parametrize("cleans", [False, True])

@@ -30,7 +30,8 @@ def test_it_reaps_and_passes_on_signals(work):
     (first,) = psutil.Process(container.pid).children()
     wait_for(lambda: psutil.STATUS_ZOMBIE not in [child.status() for child in first.children()])
     first.terminate()
-    assert (container.wait(), work.record()["state"]) == (42, "stopped")
+    assert container.wait() == 42
+    assert work.record()["state"] == "stopped"
 
 
 def test_it_reads_its_containers_limits(work):

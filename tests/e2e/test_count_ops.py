@@ -93,9 +93,18 @@ def test_a_tiny_network_matches_the_count_worked_out_by_hand():
     counts = count_ops(model, torch.tensor([0.5, 0.25]).expand(1, 4, 2))
 
     first, second = counts.layers
-    assert (first.name, first.calls, first.spiking, first.macs, first.synaptic_ops) == ("net.0", 4, False, 4 * 6, 0)
-    assert (second.macs, second.synaptic_ops, second.firing_rate) == (0, 4 * 2 + 2 * 1, 6 / 12)
-    assert (counts.parameters, counts.flops, counts.macs, counts.synaptic_ops) == (12, 2 * 4 * 12, 24, 10)
+    assert first.name == "net.0"
+    assert first.calls == 4
+    assert first.spiking is False
+    assert first.macs == 4 * 6
+    assert first.synaptic_ops == 0
+    assert second.macs == 0
+    assert second.synaptic_ops == 4 * 2 + 2 * 1
+    assert second.firing_rate == 6 / 12
+    assert counts.parameters == 12
+    assert counts.flops == 2 * 4 * 12
+    assert counts.macs == 24
+    assert counts.synaptic_ops == 10
     assert counts.energy_joules * 1e12 == pytest.approx(24 * 4.6 + 10 * 0.9)
     assert str(counts).splitlines() == [
         "Layer  Type    Calls  Parameters  FLOPs  MACs  Firing rate  Synaptic ops",
@@ -150,7 +159,9 @@ def test_synaptic_operations_equal_neurobench(neuron, spiking_input):
 def test_silent_neurons_cost_nothing(neuron):
     model = over_time(linear([[-1.5, -0.5]]), neuron(), nn.Flatten(), nn.Linear(1, 3))
     last = count_ops(model, torch.rand(2, 5, 2)).layers[-1]
-    assert (last.firing_rate, last.macs, last.synaptic_ops) == (0, 0, 0)
+    assert last.firing_rate == 0
+    assert last.macs == 0
+    assert last.synaptic_ops == 0
 
 
 def test_time_folded_into_the_batch_counts_as_a_loop_does():
@@ -159,9 +170,12 @@ def test_time_folded_into_the_batch_counts_as_a_loop_does():
     looped = count_ops(over_time(*net), inputs)
     jelly_functional.set_step_mode(net, "m")
     folded = count_ops(net, inputs.transpose(0, 1))
-    assert (folded.flops, folded.macs, folded.synaptic_ops) == (looped.flops, looped.macs, looped.synaptic_ops)
+    assert folded.flops == looped.flops
+    assert folded.macs == looped.macs
+    assert folded.synaptic_ops == looped.synaptic_ops
     assert folded.layers[1].firing_rate == looped.layers[1].firing_rate > 0
-    assert (folded.layers[1].calls, looped.layers[1].calls) == (1, 5)
+    assert folded.layers[1].calls == 1
+    assert looped.layers[1].calls == 5
 
 
 CONVOLUTIONS = {
@@ -187,7 +201,9 @@ def test_a_convolution_costs_the_outputs_that_each_spike_reaches(kind, dimension
     with FlopCounterMode(display=False) as pytorch:
         layer(inputs)
     counts = count_ops(layer, inputs)
-    assert (counts.synaptic_ops, counts.macs, counts.flops) == (reached, 0, pytorch.get_total_flops())
+    assert counts.synaptic_ops == reached
+    assert counts.macs == 0
+    assert counts.flops == pytorch.get_total_flops()
 
 
 PRODUCTS = {
@@ -206,8 +222,11 @@ def test_functional_products_are_counted(product):
     model = Wrapped(product, weight=nn.Parameter(torch.randn(3, 4)))
     graded = count_ops(model, torch.rand(2, 4))
     spiking = count_ops(model, torch.tensor([[1.0, 0, 0, -1], [0, 1, 0, 0]]))
-    assert (graded.macs, graded.synaptic_ops) == (2 * 3 * 4, 0)
-    assert (spiking.macs, spiking.synaptic_ops, spiking.layers[0].firing_rate) == (0, 3 * 3, 3 / 8)
+    assert graded.macs == 2 * 3 * 4
+    assert graded.synaptic_ops == 0
+    assert spiking.macs == 0
+    assert spiking.synaptic_ops == 3 * 3
+    assert spiking.layers[0].firing_rate == 3 / 8
 
 
 def test_one_module_may_have_both_kinds_of_product():
@@ -218,7 +237,8 @@ def test_one_module_may_have_both_kinds_of_product():
 
     model = Wrapped(recur, feed=nn.Parameter(torch.eye(2)), back=nn.Parameter(torch.full((2, 2), 0.1)))
     counts = count_ops(model, torch.tensor([1.5, 0.5]).expand(3, 1, 2))
-    assert (counts.macs, counts.synaptic_ops) == (3 * 4, 2 * 2)
+    assert counts.macs == 3 * 4
+    assert counts.synaptic_ops == 2 * 2
 
 
 NOT_SPIKES = {
@@ -239,12 +259,15 @@ NOT_SPIKES = {
 def test_lookalikes_are_not_spikes(case):
     before, inputs = case()
     (layer,) = count_ops(nn.Sequential(before, nn.Linear(8, 3)), inputs).layers
-    assert (layer.spiking, layer.macs, layer.synaptic_ops) == (False, 2 * 8 * 3, 0)
+    assert layer.spiking is False
+    assert layer.macs == 2 * 8 * 3
+    assert layer.synaptic_ops == 0
 
 
 def test_one_graded_step_makes_a_layer_ordinary():
     counts = count_ops(over_time(nn.Linear(2, 3)), torch.tensor([[[1.0, 0], [0.5, 0], [0, 1]]]))
-    assert (counts.macs, counts.synaptic_ops) == (3 * 6, 0)
+    assert counts.macs == 3 * 6
+    assert counts.synaptic_ops == 0
 
 
 def test_eval_mode_is_the_default():
@@ -284,7 +307,8 @@ MISSED_BY_PYTORCH = {
 @pytest.mark.parametrize(("build", "macs"), MISSED_BY_PYTORCH.values(), ids=MISSED_BY_PYTORCH)
 def test_fused_kernels_are_counted(build, macs):
     counts = count_ops(build().eval(), torch.randn(BATCH, TOKENS, WIDTH))
-    assert (counts.macs, counts.flops) == (macs, 2 * macs)
+    assert counts.macs == macs
+    assert counts.flops == 2 * macs
 
 
 def test_a_shared_parameter_counts_once_and_each_use_counts():
@@ -312,7 +336,8 @@ def test_wrappers_are_looked_through(wrap):
 def test_a_compiled_layer_is_counted_and_still_compiles_afterwards():
     graphs = []
     layer = torch.compile(nn.Linear(8, 3), backend=lambda graph, _: graphs.append(graph) or graph)
-    assert (count_ops(nn.Sequential(layer), torch.rand(2, 8)).macs, len(graphs)) == (48, 0)
+    assert count_ops(nn.Sequential(layer), torch.rand(2, 8)).macs == 48
+    assert len(graphs) == 0
     layer(torch.rand(2, 8))
     assert len(graphs) == 1
 
@@ -475,6 +500,7 @@ def test_the_example_compares_both_networks_by_epoch():
     assert [row[0] for row in rows] == ["quantised", "quantised", "spiking", "spiking"]
     macs_an_image = {"quantised": 2 * (256 * 16 + 16 * 32) + 32 * 32, "spiking": 256 * 16}
     for name, _, macs, synaptic_ops, microjoules in rows:
-        assert (int(macs), int(synaptic_ops) > 0) == (64 * macs_an_image[name], name == "spiking")
+        assert int(macs) == 64 * macs_an_image[name]
+        assert (int(synaptic_ops) > 0) == (name == "spiking")
         assert float(microjoules) == pytest.approx((4.6 * int(macs) + 0.9 * int(synaptic_ops)) / 1e6, abs=1e-3)
     assert float(rows[1][1]) < float(rows[0][1]) and float(rows[3][1]) < float(rows[2][1])

@@ -79,7 +79,8 @@ def failure_of_run(work, *job):
 )
 def test_a_job_that_dies_in_a_collective_has_its_odd_rank_named(work, fault, timeout, words):
     failure = failure_of_run(work, fault, timeout)
-    assert (failure["ranks"], words in failure["evidence"]) == ([1], True), failure
+    assert failure["ranks"] == [1], failure
+    assert words in failure["evidence"], failure
 
 
 @pytest.mark.parametrize("fault", ["kind", pytest.param("order", marks=pytest.mark.long)])
@@ -95,7 +96,9 @@ def test_the_odd_ranks_node_is_named(work):
     job = f"export WORLD_SIZE=3; for RANK in 0 1 2; do export RANK; {node} & done; wait"
     work.call("run", "--name", "job", "--stop-on", "hang", "--", "sh", "-c", job)
     failure = work.record()["failure"]
-    assert (failure["cause"], failure["ranks"], failure["node"]) == ("hang", [1], "n1"), failure
+    assert failure["cause"] == "hang", failure
+    assert failure["ranks"] == [1], failure
+    assert failure["node"] == "n1", failure
 
 
 def test_a_pause_among_uneven_collectives_stops_nothing_and_explains_no_later_failure(work):
@@ -106,7 +109,8 @@ def test_a_pause_among_uneven_collectives_stops_nothing_and_explains_no_later_fa
     work.write("go", "")
     run.wait()
     failure = work.record()["failure"]
-    assert (failure["rank"], "reset by peer" in failure["evidence"]) == (1, True), failure
+    assert failure["rank"] == 1, failure
+    assert "reset by peer" in failure["evidence"], failure
 
 
 def test_the_users_own_dumps_are_read_and_its_settings_kept(work):

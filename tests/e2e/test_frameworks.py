@@ -15,7 +15,9 @@ def test_tensorboard_reads_back_what_pytorch_printed(work, launcher):
     done = work.call("run", "--", *launcher, EXAMPLE, "--steps", "400")
     printed = re.findall(rb"step (\d+)/400 \| loss (\S+)", done.stdout)
     verdict = work.check("runs/train_1")
-    assert (done.returncode, len(printed), verdict["failure"]) == (0, 20, None)
+    assert done.returncode == 0, done.stderr
+    assert len(printed) == 20
+    assert verdict["failure"] is None
     assert set(kinds(verdict)) <= {"slowdown"}
 
     events = EventAccumulator(str(work.path / "runs/train_1")).Reload()
@@ -35,14 +37,17 @@ def test_the_demo_model_diverges_only_at_its_high_rate(work):
     model = str(ROOT / "build" / "diverging-model")
     runs = [work.start("run", "--name", rate, model, rate, log=rate) for rate in ("0.6", "0.1")]
     assert [run.wait() for run in runs] == [0, 0]
-    assert ("critical divergence" in work.read("0.6err"), "critical" in work.read("0.1err")) == (True, False)
+    assert "critical divergence" in work.read("0.6err")
+    assert "critical" not in work.read("0.1err")
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("raise", "user_code"), ("segfault", "segfault"), ("kill", "killed")])
 def test_the_failing_rank_of_torchrun_is_named(work, fault, cause):
     done = work.call("run", "--name", "job", "--", *TORCHRUN, str(JOBS / "failing_rank.py"), fault)
     failure = work.check("runs/job_1")["failure"]
-    assert (done.returncode, failure["cause"], failure["rank"]) == (1, cause, 1)
+    assert done.returncode == 1, done.stderr
+    assert failure["cause"] == cause
+    assert failure["rank"] == 1
     assert f"cause {cause} on rank 1".encode() in done.stderr
     assert not work.processes()
 
@@ -51,7 +56,9 @@ def test_hugging_face_trainer(work):
     assert work.call("run", "--name", "job", "--", PYTHON, str(JOBS / "trainer.py")).returncode == 0
     for source in ("runs/job_1", "out/checkpoint-40/trainer_state.json", "out"):
         progress = work.check(source)["progress"]
-        assert (progress["step"], progress["total_steps"], progress["loss_points"]) == (40, 40, 8), source
+        assert progress["step"] == 40, source
+        assert progress["total_steps"] == 40, source
+        assert progress["loss_points"] == 8, source
         assert progress["grad_norm"] > 0
 
 
@@ -67,7 +74,9 @@ def test_keras(work):
     """)
     assert work.call("run", "--", *job).returncode == 0
     verdict, table = work.check("runs/job_1"), work.check("h.csv")
-    assert (kinds(verdict), verdict["progress"]["step"], verdict["progress"]["total_steps"]) == ([], 48, 48)
+    assert kinds(verdict) == []
+    assert verdict["progress"]["step"] == 48
+    assert verdict["progress"]["total_steps"] == 48
     assert verdict["progress"]["loss"] == pytest.approx(table["progress"]["loss"], abs=1e-4)
 
 
@@ -83,4 +92,6 @@ def test_event_files_of_pytorch_live_and_across_a_restart(work):
     assert work.call("run", "--metrics", "tb", "--", *job).returncode == 0
     for source in ("tb", "runs/job_1"):
         progress = work.check(source)["progress"]
-        assert (progress["loss_field"], progress["step"], progress["loss_points"]) == ("Loss/train", 30, 36), source
+        assert progress["loss_field"] == "Loss/train", source
+        assert progress["step"] == 30, source
+        assert progress["loss_points"] == 36, source

@@ -25,7 +25,9 @@ def test_each_generation_of_driver_is_read(work, generation):
     machine.set(1, memory=memory(20), busy=[97, 40], milliwatts=412_500, temperature=71, pstate=2, reasons=0x24)
     machine.set(1, processes=[os.getpid(), 3 * GIB, *strangers])
     idle, busy = listed(work)
-    assert (idle["uuid"], idle["processes"], idle["throttling"]) == (uuid(0), [], [])
+    assert idle["uuid"] == uuid(0)
+    assert idle["processes"] == []
+    assert idle["throttling"] == []
     want = {"memory_free_bytes": 20 * GIB, "memory_total_bytes": 80 * GIB, "utilization_percent": 97}
     want |= {"power_watts": 412.5, "temperature_celsius": 71, "pstate": "P2", "throttling": ["power_cap", "thermal"]}
     assert {field: busy[field] for field in want} == want
@@ -68,7 +70,8 @@ def test_a_reading_or_a_board_that_fails_costs_only_itself(work):
         None,
         35,
     ]
-    assert (gpus[2]["uuid"], gpus[5]["power_watts"]) == (uuid(2), 70)
+    assert gpus[2]["uuid"] == uuid(2)
+    assert gpus[5]["power_watts"] == 70
     assert not work.processes()
 
 
@@ -83,7 +86,8 @@ def test_a_reading_or_a_board_that_fails_costs_only_itself(work):
 def test_a_broken_driver_is_named(work, init, words):
     work.with_gpus(1).set_driver(init=init)
     done = work.call("gpus")
-    assert (done.returncode, done.stdout) == (3, b"")
+    assert done.returncode == 3, done.stderr
+    assert done.stdout == b""
     assert words in done.stderr.decode()
 
 
@@ -93,9 +97,15 @@ def test_slices_and_unified_memory(work):
     machine.set("0/2", handle="", uuid="MIG-22", name="Stand-in MIG 1g", memory=memory(7, 10), processes=[1, GIB])
     machine.set(1, memory=None)
     board, part, unified = listed(work)
-    assert (board["sliced"], board["memory_total_bytes"], board["unified_memory"]) == (True, None, False)
-    assert (part["index"], part["slice"], part["uuid"], part["memory_free_bytes"]) == (0, 2, "MIG-22", 7 * GIB)
-    assert (unified["unified_memory"], unified["memory_total_bytes"]) == (True, psutil.virtual_memory().total)
+    assert board["sliced"] is True
+    assert board["memory_total_bytes"] is None
+    assert board["unified_memory"] is False
+    assert part["index"] == 0
+    assert part["slice"] == 2
+    assert part["uuid"] == "MIG-22"
+    assert part["memory_free_bytes"] == 7 * GIB
+    assert unified["unified_memory"] is True
+    assert unified["memory_total_bytes"] == psutil.virtual_memory().total
     text = work.call("gpus").stdout.decode()
     assert all(words in text for words in ("0/2", "MIG-22", "7.0 / 10.0 GiB", "unified memory", "root"))
 
@@ -131,5 +141,6 @@ def test_doctor_is_of_use_without_a_gpu(work):
     few_files = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))  # noqa: E731
     done = subprocess.run([PROGRAM, "doctor", "--json"], env=work.env, capture_output=True, preexec_fn=few_files)
     checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
-    assert (done.returncode, checks["open_files"]["state"]) == (1, "warning")
+    assert done.returncode == 1, done.stderr
+    assert checks["open_files"]["state"] == "warning"
     assert {"cpus", "memory", "shm", "disk", "leftovers", "stacks", "cpu_energy"} < set(checks)

@@ -48,7 +48,8 @@ def test_the_jobs_gpu_is_recorded_and_metered(work, counter):
     assert [recorded[f"system/gpu1/{name}"][-1] for name in names] == [99, 59.5 * GIB, 400, 35, 1980]
     verdict = work.check("runs")
     energy = verdict["energy"]
-    assert ([gpu["uuid"] for gpu in verdict["gpus"]], energy["shared"]) == ([uuid(1)], False)
+    assert [gpu["uuid"] for gpu in verdict["gpus"]] == [uuid(1)]
+    assert energy["shared"] is False
     assert energy["from_power"] == (counter is None)
     assert 400 * 4 < energy["gpu_joules"] < 400 * verdict["run"]["duration_seconds"]
     assert "J a step" in work.read("err")
@@ -74,7 +75,8 @@ def test_after_a_hardware_fault_the_restart_takes_another_gpu(work):
     work.write("end", "")
     assert run.wait() == 0
     failure = work.record()["attempts"][0]["failure"]
-    assert (failure["cause"], failure["evidence"]) == ("gpu_hardware", "GPU 0: Xid 79: it has fallen off the bus")
+    assert failure["cause"] == "gpu_hardware"
+    assert failure["evidence"] == "GPU 0: Xid 79: it has fallen off the bus"
     assert kinds(work.check("runs")) == ["gpu_health"]
 
 
@@ -101,14 +103,17 @@ def test_a_restart_waits_for_the_memory_to_drain(work):
     work.wait_for_text("err", "waiting for the job's memory to be freed on GPU 0")
     assert len(work.record()["attempts"]) == 1
     machine.set(0, memory=memory(80), processes=[])
-    assert (run.wait(), len(work.record()["attempts"]), "all the same" in work.read("err")) == (0, 2, False)
+    assert run.wait() == 0
+    assert len(work.record()["attempts"]) == 2
+    assert "all the same" not in work.read("err")
 
 
 @pytest.mark.parametrize("script", [{"init": "hang"}, {"init": "crash"}, {"0.busy": "hang"}])
 def test_a_broken_driver_does_not_hold_up_the_job(work, script):
     work.with_gpus(1).set_driver(**script)
     done = work.call("run", "--", PYTHON, "-c", "import time; time.sleep(2); print('step 1 loss nan'); exit(7)")
-    assert (done.returncode, b"non_finite" in done.stderr) == (7, True)
+    assert done.returncode == 7, done.stderr
+    assert b"non_finite" in done.stderr
     assert not work.processes()
 
 
@@ -147,4 +152,5 @@ def test_a_signal_to_every_process_is_no_fault_of_the_driver(work):
     machine.set(0, temperature=51)
     wait_for(lambda: 51 in series(work).get("system/gpu0/temperature_celsius", []))
     work.write("end", "")
-    assert (run.wait(), "gpu_health" in work.read("err")) == (0, False)
+    assert run.wait() == 0
+    assert "gpu_health" not in work.read("err")

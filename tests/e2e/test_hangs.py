@@ -90,7 +90,8 @@ def test_proven_hangs_are_restarted_and_healthy_pauses_are_not(work):
     work.write("go", "")
     os.kill(places["suspended"].record()["attempts"][0]["pid"], signal.SIGCONT)
     for name in PAUSES:
-        assert (runs[name].wait(), "critical hang" in places[name].read("err")) == (0, False), name
+        assert runs[name].wait() == 0, name
+        assert "critical hang" not in places[name].read("err"), name
 
 
 def swallow(server):

@@ -75,5 +75,6 @@ def test_the_package_prefers_the_program_that_was_installed_with_it(work, instal
 )
 def test_variables_name_the_authorities_to_trust(work, https, variables, is_trusted):
     done = work.call("alert-test", "--webhook", https.url, env=work.env | variables)
-    assert (done.returncode, len(https.got)) == ((0, 1) if is_trusted else (2, 0))
+    assert done.returncode == (0 if is_trusted else 2), done.stdout
+    assert len(https.got) == (1 if is_trusted else 0)
     assert (b"CA bundle" in done.stdout) != is_trusted

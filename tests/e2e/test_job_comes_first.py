@@ -30,9 +30,12 @@ def test_a_killed_watcher_is_replaced(work, halfway):
     os.kill(work.record()["watcher"]["pid"], signal.SIGKILL)
     work.wait_for_text("err", "started again")
     work.write("go", "")
-    assert (halfway.wait(), work.read("out")) == (0, WHOLE_OUTPUT)
+    assert halfway.wait() == 0
+    assert work.read("out") == WHOLE_OUTPUT
     verdict = work.check("runs/job_1")
-    assert (kinds(verdict), verdict["progress"]["step"], verdict["run"]["state"]) == (["non_finite"], 200, "finished")
+    assert kinds(verdict) == ["non_finite"]
+    assert verdict["progress"]["step"] == 200
+    assert verdict["run"]["state"] == "finished"
 
 
 def test_a_watcher_that_is_held_up_at_a_crash_still_restarts_the_job(work):
@@ -44,14 +47,15 @@ def test_a_watcher_that_is_held_up_at_a_crash_still_restarts_the_job(work):
     with pytest.raises(subprocess.TimeoutExpired):
         run.wait(timeout=12)
     os.kill(watcher, signal.SIGCONT)
-    assert (run.wait(), len(causes(work))) == (0, 2)
+    assert run.wait() == 0
+    assert len(causes(work)) == 2
 
 
 @pytest.mark.parametrize(
-    ("options", "want"),
-    [(["--auto-restart"], (0, ["hang", None])), (["--auto-restart", "--stop-on", "hang"], (143, ["hang"]))],
+    ("options", "status", "ends"),
+    [(["--auto-restart"], 0, ["hang", None]), (["--auto-restart", "--stop-on", "hang"], 143, ["hang"])],
 )
-def test_a_stop_keeps_its_reason_when_the_watcher_that_ordered_it_dies(work, options, want):
+def test_a_stop_keeps_its_reason_when_the_watcher_that_ordered_it_dies(work, options, status, ends):
     source = """
     if os.path.exists("stopping"): sys.exit()
     def linger(*_):
@@ -64,7 +68,8 @@ def test_a_stop_keeps_its_reason_when_the_watcher_that_ordered_it_dies(work, opt
     wait_for((work.path / "stopping").exists)
     os.kill(watcher, signal.SIGKILL)
     work.write("go", "")
-    assert (run.wait(), causes(work)) == want
+    assert run.wait() == status
+    assert causes(work) == ends
 
 
 def test_watchers_that_keep_dying_at_the_end_do_not_keep_the_run_alive(work):
@@ -82,7 +87,8 @@ def test_watchers_that_keep_dying_at_the_end_do_not_keep_the_run_alive(work):
             killed.append(work.record()["watcher"]["pid"])
             os.kill(killed[-1], signal.SIGKILL)
     # The first may have died before the front had reported the end.
-    assert (run.wait(), len(killed) in (3, 4)) == (134, True)
+    assert run.wait() == 134
+    assert len(killed) in (3, 4)
 
 
 def test_a_frozen_watcher_holds_nothing_up(work):
@@ -90,7 +96,8 @@ def test_a_frozen_watcher_holds_nothing_up(work):
     run = work.start("run", "--", *job)
     os.kill(work.record()["watcher"]["pid"], signal.SIGSTOP)
     work.write("go", "")
-    assert (run.wait(), (work.path / "out").stat().st_size) == (0, 100_000_000)
+    assert run.wait() == 0
+    assert (work.path / "out").stat().st_size == 100_000_000
     wait_for(lambda: not work.processes())
 
 
@@ -108,7 +115,8 @@ def test_with_the_front_killed_a_job_that_ends_early_has_not_finished(work, half
     halfway.wait()
     os.kill(work.record()["attempts"][0]["pid"], signal.SIGKILL)
     wait_for(lambda: not work.processes())
-    assert (work.record()["state"], causes(work)) == ("failed", ["unknown"])
+    assert work.record()["state"] == "failed"
+    assert causes(work) == ["unknown"]
 
 
 def test_with_the_front_killed_stop_still_works(work, halfway):
@@ -132,7 +140,9 @@ def test_nobody_reads_our_stdout_for_a_while(work):
     run = work.start("run", "--auto-restart", "--", *work.script(source), stdout=subprocess.PIPE)
     job = psutil.Process(work.record()["attempts"][0]["pid"])
     wait_for(lambda: not is_running(job.pid) or "pipe_write" in work.read(f"/proc/{job.pid}/wchan"))
-    assert (len(run.stdout.read().splitlines()), run.wait(), causes(work)) == (100_000, 0, [None])
+    assert len(run.stdout.read().splitlines()) == 100_000
+    assert run.wait() == 0
+    assert causes(work) == [None]
 
 
 def test_a_storm_of_short_lived_children(work):
@@ -148,7 +158,9 @@ def test_a_storm_of_short_lived_children(work):
     work.wait_for_text("out", "step 40/")
     wait_for(lambda: len(psutil.Process(run.pid).children()) == 4)
     work.write("go", "")
-    assert (run.wait(), kinds(work.check("runs")), causes(work)) == (0, [], [None])
+    assert run.wait() == 0
+    assert kinds(work.check("runs")) == []
+    assert causes(work) == [None]
 
 
 def test_with_everything_killed_the_run_is_lost(work, halfway):
@@ -163,14 +175,16 @@ def test_with_everything_killed_the_run_is_lost(work, halfway):
 def test_the_run_folder_is_removed(work, halfway):
     shutil.rmtree(work.path / "runs")
     work.write("go", "")
-    assert (halfway.wait(), work.read("out")) == (0, WHOLE_OUTPUT)
+    assert halfway.wait() == 0
+    assert work.read("out") == WHOLE_OUTPUT
 
 
 def test_the_disk_fills(work, small_disk):
     small_disk("size=64k")
     del work.env["TRAINSITTER_DISK_CRITICAL"]
     done = work.call("run", "--dir", "disk", "seq", "200000")
-    assert (done.returncode, len(done.stdout.splitlines())) == (0, 200000)
+    assert done.returncode == 0, done.stderr
+    assert len(done.stdout.splitlines()) == 200000
     assert done.stderr.count(b"No space left") == 1
 
 
@@ -178,4 +192,5 @@ def test_our_stdout_is_closed(work):
     run = work.start("run", "--", *work.script(TWO_HALVES), stdout=subprocess.PIPE)
     run.stdout.close()
     work.write("go", "")
-    assert (run.wait(), work.read("runs/job_1/output.log")) == (0, WHOLE_OUTPUT)
+    assert run.wait() == 0
+    assert work.read("runs/job_1/output.log") == WHOLE_OUTPUT

@@ -28,7 +28,8 @@ def test_lasts_while_a_backgrounded_job_trains(work):
 def test_leaves_an_idle_daemon_alive_and_able_to_write(work):
     daemon = work.script("wait_for('go'); print('still here'); open('survived', 'w')")
     done = work.call("run", "--name", "job", "sh", "-c", " ".join(daemon) + " &")
-    assert (done.returncode, b"left running" in done.stderr) == (0, True)
+    assert done.returncode == 0, done.stderr
+    assert b"left running" in done.stderr
     work.write("go", "")
     wait_for((work.path / "survived").exists)
     wait_for(lambda: not work.processes())
@@ -61,7 +62,8 @@ def test_stop_ends_a_run_and_never_with_status_0(work):
     work.wait_for_text("out", "step 1")
     work.record()
     assert work.call("stop", "job").returncode == 0
-    assert (run.wait(), work.record()["state"]) == (143, "stopped")
+    assert run.wait() == 143
+    assert work.record()["state"] == "stopped"
 
 
 def test_a_twin_is_refused_unless_forced(work):
@@ -69,11 +71,14 @@ def test_a_twin_is_refused_unless_forced(work):
     first = work.start("run", "--", *job)
     work.record()
     twin = work.call("run", "--", *job)
-    assert (twin.returncode, b"runs/job_1" in twin.stderr) == (3, True)
+    assert twin.returncode == 3, twin.stderr
+    assert b"runs/job_1" in twin.stderr
     forced = work.start("run", "--force", "--", *job, log="forced-")
     work.wait_for_text("forced-out", "ready")
     work.write("go", "")
-    assert (first.wait(), forced.wait(), work.call("run", "--", *job).returncode) == (0, 0, 0)
+    assert first.wait() == 0
+    assert forced.wait() == 0
+    assert work.call("run", "--", *job).returncode == 0
 
 
 def test_concurrent_starts_get_their_own_folders(work):
@@ -86,5 +91,7 @@ def test_a_command_that_cannot_start(work):
     work.write("plain.txt", "")
     for command, status, cause in [("no-such-program", 127, b"No such file"), ("./plain.txt", 126, b"Permission")]:
         done = work.call("run", command)
-        assert (done.returncode, cause in done.stderr, done.stderr.count(b"\n")) == (status, True, 1)
+        assert done.returncode == status, done.stderr
+        assert cause in done.stderr
+        assert done.stderr.count(b"\n") == 1
     assert not list((work.path / "runs").iterdir())

@@ -22,7 +22,9 @@ def capped(work, *arguments):
 
     done = work.call(*arguments, preexec_fn=cap)
     text = (done.stdout + done.stderr).decode()
-    assert (done.returncode in range(4), "internal error" in text, "bad_alloc" in text) == (True, False, False), text
+    assert done.returncode in range(4), text
+    assert "internal error" not in text, text
+    assert "bad_alloc" not in text, text
     return text
 
 

@@ -22,7 +22,8 @@ RESUMED = steps_log([4, 3, 9, 9]) + "Resuming from step 2\n" + steps_log([2.3456
 def test_ls_names_what_is_wrong_with_a_run_that_finished(work):
     work.call("run", "--", "printf", steps_log([3, 2.5, 2, 1.5] + [0] * 30))
     (run,) = work.json("ls")["runs"]
-    assert (run["state"], run["open_finding"]) == ("finished", "loss_zero")
+    assert run["state"] == "finished"
+    assert run["open_finding"] == "loss_zero"
     assert b"loss_zero" in work.call("ls").stdout
 
 
@@ -74,7 +75,8 @@ def test_a_long_log_is_exported_through_a_temporary_file(work):
 def test_an_export_without_room_writes_nothing(work, small_disk):
     work.env["TMPDIR"] = str(small_disk("size=1m"))
     done = work.call("export", work.write("train.log", steps_log([2] * 300_000)))
-    assert (done.returncode, done.stdout) == (3, b"")
+    assert done.returncode == 3, done.stderr
+    assert done.stdout == b""
     assert b"No space left on device; set TMPDIR" in done.stderr
 
 
@@ -90,7 +92,8 @@ def test_the_machines_series_are_apart(work):
     work.start("run", "--", "sh", "-c", "echo step 1 loss 2; exec sleep 999")
     wait_for(lambda: b"system/cpu_cores" in work.call("export", "runs", "--system").stdout.split(b"\n")[0], every=0.5)
     header = work.call("export", "runs").stdout.split(b"\n")[0]
-    assert (b"loss" in header, b"system/" in header) == (True, False)
+    assert b"loss" in header
+    assert b"system/" not in header
 
 
 def test_names_cannot_become_formulas(work):

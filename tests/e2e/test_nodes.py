@@ -37,7 +37,8 @@ def test_the_odd_node_is_named_in_every_view(work):
         gpus.set(0, memory=memory(20), busy=[99, 60], milliwatts=400_000, processes=[pid, 59 * GIB])
     other.set(0, reasons=0x40, clock=600, temperature=92)
     why = wait_for(lambda: (found := work.json("why", "runs"))["bottleneck"] == "gpu_throttle" and found, every=0.5)
-    assert (why["findings"][0]["node"], why["findings"][0]["message"][:6]) == ("n2", "On n2:")
+    assert why["findings"][0]["node"] == "n2"
+    assert why["findings"][0]["message"][:6] == "On n2:"
     assert [("gpu_throttle" in node["bottlenecks"], node["ranks"]) for node in why["nodes"]] == [
         (False, [0]),
         (True, [1]),
@@ -50,7 +51,8 @@ def test_the_odd_node_is_named_in_every_view(work):
     work.write("die", "")
     run.wait()
     verdict = work.check("runs")
-    assert (verdict["failure"]["cause"], verdict["failure"]["node"]) == ("gpu_hardware", "n2")
+    assert verdict["failure"]["cause"] == "gpu_hardware"
+    assert verdict["failure"]["node"] == "n2"
     assert verdict["energy"]["joules"] == pytest.approx(sum(node["energy"]["joules"] for node in verdict["nodes"]))
     assert "<td>n2</td>" in work.read("runs/job_1/report.html")
 
@@ -60,7 +62,9 @@ def test_a_healthy_run_on_two_nodes_has_no_finding(work):
     work.record()
     wait_for(lambda: len((why := work.json("why", "runs"))["nodes"]) == 2 and why["status"] == "ok", every=0.5)
     work.write("end", "")
-    assert (run.wait(), kinds(work.check("runs")), work.processes()) == (0, [], [])
+    assert run.wait() == 0
+    assert kinds(work.check("runs")) == []
+    assert work.processes() == []
     assert json.loads(work.read("runs/job_1/nodes/n2/status.json"))["exit_status"] == 0
 
 
@@ -69,7 +73,9 @@ def test_a_task_behaves_as_it_would_alone(work, has_run):
     if has_run:
         work.env["TRAINSITTER_RUN_DIR"] = str(work.path)
     done = work.call("node", "--", "sh", "-c", "cat; exit 7", input=b"in")
-    assert (done.returncode, done.stdout, b"is not sampled" in done.stderr) == (7, b"in", not has_run)
+    assert done.returncode == 7, done.stderr
+    assert done.stdout == b"in"
+    assert (b"is not sampled" in done.stderr) == (not has_run)
     assert work.call("node", "--", "sh", "-c", "kill -KILL $$").returncode == -signal.SIGKILL
     assert work.call("node", "--", "no-such-program").returncode == 127
     task = work.start("node", "--", "sh", "-c", "trap 'exit 9' TERM; echo ready; while :; do sleep 0.1; done")

@@ -35,10 +35,13 @@ def run_script(work, source, launcher=()):
 @pytest.mark.parametrize("launcher", [[], [PROGRAM, "run", "--"]])
 def test_a_script_gets_one_run_alone_or_under_run(work, launcher):
     done = run_script(work, MONITORED, launcher)
-    assert (done.returncode, [path.name for path in (work.path / "runs").iterdir()]) == (0, ["job_1"])
+    assert done.returncode == 0, done.stderr
+    assert [path.name for path in (work.path / "runs").iterdir()] == ["job_1"]
     assert all(words in done.stderr for words in ("tensorboard --logdir", "average CPU", "energy"))
     verdict = work.check("runs/job_1")
-    assert (verdict["status"], verdict["run"]["state"], verdict["progress"]["loss"]) == ("ok", "finished", 0.25)
+    assert verdict["status"] == "ok"
+    assert verdict["run"]["state"] == "finished"
+    assert verdict["progress"]["loss"] == 0.25
     series = {entry["name"]: (entry["points"], entry["last"]) for entry in verdict["series"]}
     assert [series[f"ops/{name}"] for name in ("parameters", "flops", "synaptic_ops")] == [(3, 44), (3, 640), (3, 0)]
     saved = work.path / "runs/job_1/checkpoints"
@@ -57,7 +60,8 @@ def test_findings_and_the_cause_of_death_are_recorded(work):
     """
     assert run_script(work, source).returncode == 1
     verdict = work.check("runs")
-    assert (kinds(verdict), verdict["failure"]["cause"]) == (["non_finite"], "gpu_oom")
+    assert kinds(verdict) == ["non_finite"]
+    assert verdict["failure"]["cause"] == "gpu_oom"
 
 
 def test_the_script_is_sampled_and_its_sudden_death_is_a_failure(work):
@@ -87,7 +91,8 @@ def test_a_save_that_fails_leaves_the_last_one_and_other_ranks_save_nothing(work
     assert sorted(path.name for path in saved.iterdir()) == ["best.json", "best.pt", "latest.pt"]
     assert torch.load(saved / "latest.pt") == {"good": 1}
     work.env["RANK"] = "1"
-    assert (run_script(work, source).returncode, (work.path / "runs/job_2").exists()) == (0, False)
+    assert run_script(work, source).returncode == 0
+    assert not (work.path / "runs/job_2").exists()
 
 
 def test_pick_sets_the_variables_of_this_process(work):

@@ -43,7 +43,9 @@ def test_the_lines_are_for_a_shell(work, machine):
 )
 def test_a_failure_stops_what_follows(work, machine, arguments):
     done = work.call("pick", *arguments)
-    assert (done.stdout, done.returncode != 0, done.stderr != b"") == (b"false\n", True, True)
+    assert done.stdout == b"false\n"
+    assert done.returncode != 0
+    assert done.stderr != b""
 
 
 def test_only_a_machine_without_gpus_may_use_the_cpu(work, machine):
@@ -114,12 +116,14 @@ def test_links_in_the_lease_folder_are_not_followed(work, machine):
     (work.path / "leases" / f"pick-{'0' * 16}").symlink_to(victim)
     (work.path / "leases" / f"pick-{'1' * 16}").hardlink_to(victim)
     os.mkfifo(work.path / "leases" / f"run-{'2' * 16}")
-    assert (picked(work), victim.read_text()) == ("1", uuid(1))
+    assert picked(work) == "1"
+    assert victim.read_text() == uuid(1)
 
     (work.path / "elsewhere").mkdir()
     (work.path / "link").symlink_to("elsewhere")
     done = work.call("pick", "--lease-dir", "link")
-    assert (done.returncode, b"nothing is reserved" in done.stderr) == (0, True)
+    assert done.returncode == 0, done.stderr
+    assert b"nothing is reserved" in done.stderr
     assert not list((work.path / "elsewhere").iterdir())
 
 
@@ -151,11 +155,14 @@ def test_a_run_takes_only_idle_gpus_and_holds_them_for_its_life(work):
     os.kill(first.pid, signal.SIGKILL)
     show = ["--", "printenv", "CUDA_VISIBLE_DEVICES"]
     refused = work.call("run", "--gpus", "1", *show)
-    assert (refused.returncode, refused.stdout, b"reserved by a run" in refused.stderr) == (3, b"", True)
+    assert refused.returncode == 3, refused.stderr
+    assert refused.stdout == b""
+    assert b"reserved by a run" in refused.stderr
     assert work.call("run", "--gpus", "1", "--min-free", "60G", *show).stdout == b"0\n"
 
     second = work.start("run", "--gpus", "1", "--wait", *show, log="second-")
     work.wait_for_text("second-err", "waiting")
     work.write("go", "")
-    assert (second.wait(), work.read("second-out")) == (0, "1\n")
+    assert second.wait() == 0
+    assert work.read("second-out") == "1\n"
     wait_for(lambda: not is_running(watcher))

@@ -26,14 +26,19 @@ def test_a_silent_job_has_progress_and_can_be_profiled(work):
     run = work.start("run", "--", *work.script(UNTIL_TOLD))
     wait_for(lambda: work.record()["progress"]["step"])
     trace = work.json("profile", "job", "--profile-steps", "4", "--stacks")["traces"][0]
-    assert (trace["steps"], trace["flops"], trace["peak_cpu_bytes"] > 0) == (4, 4 * 2 * 2 * 8 * 10 * 4, True)
+    assert trace["steps"] == 4
+    assert trace["flops"] == 4 * 2 * 2 * 8 * 10 * 4
+    assert trace["peak_cpu_bytes"] > 0
     assert any("job.py" in function["name"] for function in trace["python_functions"])
     assert b"OPERATORS BY SELF CPU TIME" in work.call("profile", "job").stdout
     work.write("end", "")
-    assert (run.wait(), work.read("out")) == (0, "")
+    assert run.wait() == 0
+    assert work.read("out") == ""
     assert not any(word in work.read("err") for word in ("Warning", "Traceback"))
     verdict = work.check("runs")
-    assert (verdict["status"], verdict["parameters"], verdict["progress"]["step"] > 8) == ("ok", 44, True)
+    assert verdict["status"] == "ok"
+    assert verdict["parameters"] == 44
+    assert verdict["progress"]["step"] > 8
     assert work.json("trace", "runs/job_1")["traces"][0]["steps"] == 3
 
 
@@ -78,9 +83,11 @@ def test_it_yields_to_the_jobs_own_profiler(work):
     run = work.start("run", "--profile-every", "10", "--", *work.script(TRAINS + job))
     work.wait_for_text("out", "True\nwarming up")
     refused = work.call("profile", "job")
-    assert (refused.returncode, b"its own profiler is running" in refused.stderr) == (3, True)
+    assert refused.returncode == 3, refused.stderr
+    assert b"its own profiler is running" in refused.stderr
     work.write("end", "")
-    assert (run.wait(), (work.path / "runs/job_1/traces").exists()) == (0, False)
+    assert run.wait() == 0
+    assert not (work.path / "runs/job_1/traces").exists()
 
 
 def test_a_profile_that_cannot_be_saved_does_not_reach_the_job(work):

@@ -72,7 +72,8 @@ def test_a_nan_is_found_in_a_silent_job(work, way):
     assert kinds(work.check("runs/job_1")) == []
     work.write("poison", "")
     work.wait_for_text("err", "non_finite")
-    assert (kinds(work.check("runs/job_1")), work.read("out")) == (["non_finite"], "")
+    assert kinds(work.check("runs/job_1")) == ["non_finite"]
+    assert work.read("out") == ""
 
 
 # For each library: the module that the probe adapts.
@@ -106,7 +107,9 @@ def test_an_adapter_steps_aside_from_a_library_that_it_does_not_understand(work)
         fake(work, module)
     job = work.script(f"import {', '.join(LIBRARIES.values())}; print('imported')")
     done = work.call(*RUN, "--", "sh", "-c", '"$@" && "$@"', "sh", *job)
-    assert (done.returncode, done.stdout, job_output(done.stderr)) == (0, b"imported\n" * 2, b"")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == b"imported\n" * 2
+    assert job_output(done.stderr) == b""
     assert {library: len(remarks(done, library)) for library in LIBRARIES} == dict.fromkeys(LIBRARIES, 1), done.stderr
 
 
@@ -114,7 +117,9 @@ def test_an_adapter_steps_aside_from_a_call_that_it_does_not_understand(work):
     fake(work, "tensorboardX.writer", "class FileWriter:\n    def add_summary(self, summary): return summary")
     job = "from tensorboardX.writer import FileWriter; print(sum(map(FileWriter().add_summary, range(100))))"
     done = work.call(*RUN, "--", *work.script(job))
-    assert (done.returncode, done.stdout, job_output(done.stderr)) == (0, b"4950\n", b"")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == b"4950\n"
+    assert job_output(done.stderr) == b""
     assert len(remarks(done, "tensorboardX")) == 1, done.stderr
 
 
@@ -148,7 +153,8 @@ def test_a_job_that_joins_all_its_threads_ends(work):
         for thread in threading.enumerate():
             if thread is not threading.current_thread(): thread.join()
     """
-    assert (work.call(*RUN, "--", *work.script(source)).returncode, losses(work)) == (0, [2.0])
+    assert work.call(*RUN, "--", *work.script(source)).returncode == 0
+    assert losses(work) == [2.0]
 
 
 def test_a_lost_hook_folder_does_not_reach_the_job(work):
@@ -180,5 +186,6 @@ def test_a_lost_hook_folder_does_not_reach_the_job(work):
         train("vanished", 20)
     """
     done = work.call(*RUN, "--", *work.script(source))
-    assert (done.returncode, job_output(done.stderr)) == (0, b"")
+    assert done.returncode == 0, done.stderr
+    assert job_output(done.stderr) == b""
     assert done.stdout == b"vanished 0\nvanished 10\nunwritable 0\nunwritable 10\nvanished 20\n"

@@ -38,4 +38,5 @@ def test_the_job_finishes_and_its_folder_opens(work, trials):
         verdict = place.check("runs/job_1")
         assert (place.path / "finished").exists(), (trial, victims)
         assert "front" in victims or (status, verdict["run"]["state"]) == (0, "finished"), (trial, victims)
-        assert (verdict.get("error"), verdict["progress"]["first_loss"]) == (None, 2), (trial, victims)
+        assert verdict.get("error") is None, (trial, victims)
+        assert verdict["progress"]["first_loss"] == 2, (trial, victims)

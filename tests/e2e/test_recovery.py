@@ -16,20 +16,23 @@ def test_each_fault_ends_in_the_undisturbed_weights(work):
     def train(fault, *options):
         place = work.inside(fault)
         done = place.call(*RECOVERS, *options, "--", *FAULTY, fault)
-        assert (done.returncode, place.processes()) == (0, []), done.stderr.decode()
+        assert done.returncode == 0, done.stderr.decode()
+        assert place.processes() == [], done.stderr.decode()
         return place
 
     calm = train("none").read("weights")
     killed, torn, broken, hung = train("kill"), train("mid-save"), train("nan"), train("sleep", "--hang-timeout", "10s")
     for place, cause in (killed, "killed"), (torn, "killed"), (broken, "non_finite"), (hung, "hang"):
-        assert (place.read("weights"), causes(place)) == (calm, [cause, None])
+        assert place.read("weights") == calm
+        assert causes(place) == [cause, None]
         steps = EventAccumulator(str(place.path / "runs/job_1")).Reload().Scalars("loss")
         assert [point.step for point in steps] == list(range(1, 61))
     assert (torn.path / "runs/job_1/.set-aside/checkpoint-40.1/model.pt").exists()
     assert "backward (faulty_job.py:" in hung.read("runs/job_1/evidence-1.txt")
     assert "rank 1 is in fetch_batch (faulty_job.py:" in hung.read("runs/job_1/evidence-1.txt")
     account = hung.check("runs/job_1")["run"]["time"]
-    assert (account["stalled_seconds"] > 10, account["repeated_seconds"] > 0) == (True, True)
+    assert account["stalled_seconds"] > 10
+    assert account["repeated_seconds"] > 0
 
 
 def test_an_unedited_trainer_recovers_from_a_half_written_checkpoint(work):
@@ -39,7 +42,9 @@ def test_an_unedited_trainer_recovers_from_a_half_written_checkpoint(work):
     (work.path / "out/checkpoint-30/trainer_state.json").unlink()
     done = work.call(*RECOVERS[:-1], "--resume_from_checkpoint {checkpoint}", "--", *trainer)
     progress = work.check("runs/job_1")["progress"]
-    assert (done.returncode, progress["step"], progress["loss_points"]) == (0, 40, 4)
+    assert done.returncode == 0, done.stderr
+    assert progress["step"] == 40
+    assert progress["loss_points"] == 4
     assert work.call("ckpt", "verify", "out").returncode == 0, "the torn one has been saved again"
 
 
@@ -64,14 +69,17 @@ def test_an_unedited_trainer_recovers_from_a_half_written_checkpoint(work):
 )
 def test_gives_up_with_a_reason(work, source, options, attempts, reason):
     done = work.call(*RECOVERS, *options, "--", *work.script(COUNTS_ATTEMPTS + "    " + source))
-    assert (done.returncode != 0, len(work.read("attempts")), reason in done.stderr.decode()) == (True, attempts, True)
+    assert done.returncode != 0
+    assert len(work.read("attempts")) == attempts
+    assert reason in done.stderr.decode()
 
 
 def test_an_outside_term_never_restarts_even_between_attempts(work):
     run = work.start(*RECOVERS, "--", *work.script(COUNTS_ATTEMPTS + "    os.abort()"), log="run-")
     work.wait_for_text("run-err", "restarting in")
     run.terminate()
-    assert (run.wait(), work.read("attempts")) == (134, "xx")
+    assert run.wait() == 134
+    assert work.read("attempts") == "xx"
 
 
 def test_a_job_that_starts_over_is_stopped_before_it_saves(work):
@@ -86,7 +94,8 @@ def test_a_job_that_starts_over_is_stopped_before_it_saves(work):
     wait_for(lambda: work.check("runs")["progress"]["step"] == 500)
     work.write("go", "")
     checkpoint = str(work.path / "out/model_7.safetensors")
-    assert (run.wait(), causes(work)) == (137, ["unknown", "not_resuming"])
+    assert run.wait() == 137
+    assert causes(work) == ["unknown", "not_resuming"]
     assert f"['--resume', '{checkpoint}'] {checkpoint}" in work.read("run-out")
 
 
@@ -94,7 +103,8 @@ def test_retry_args_follow_their_cause(work):
     source = "    print(sys.argv[1:])\n    if attempt < 3: raise RuntimeError('CUDA out of memory')"
     ladder = ["--retry-args", "gpu_oom=--batch 16", "--retry-args", "gpu_oom=--batch 8"]
     done = work.call("run", "--auto-restart", *ladder, "--", *work.script(COUNTS_ATTEMPTS + source))
-    assert (done.returncode, done.stdout) == (0, b"[]\n['--batch', '16']\n['--batch', '8']\n")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == b"[]\n['--batch', '16']\n['--batch', '8']\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -108,12 +118,15 @@ def test_a_signal_that_a_handler_turns_into_a_failure_is_final(work, number):
     run = work.start("run", "--auto-restart", "--", *work.script(source))
     work.wait_for_text("out", "step 1")
     os.kill(work.record()["attempts"][0]["pid"], number)
-    assert (run.wait(), len(causes(work)), work.record()["state"]) == (1, 1, "stopped")
+    assert run.wait() == 1
+    assert len(causes(work)) == 1
+    assert work.record()["state"] == "stopped"
 
 
 def test_the_hook_leaves_no_trace_in_an_interrupted_jobs_traceback(work):
     done = work.call("run", "--auto-restart", "--", *work.script("os.kill(os.getpid(), 2); time.sleep(9)"))
-    assert (b"KeyboardInterrupt" in done.stderr, b"sitecustomize" in done.stderr) == (True, False)
+    assert b"KeyboardInterrupt" in done.stderr
+    assert b"sitecustomize" not in done.stderr
 
 
 def test_a_launchers_term_to_the_surviving_ranks_is_not_final(work):
@@ -125,7 +138,8 @@ def test_a_launchers_term_to_the_surviving_ranks_is_not_final(work):
         if step == 30 and os.environ["RANK"] == "1": open("struck", "w"); os.kill(os.getpid(), 9)
     """
     done = work.call("run", "--name", "job", "--auto-restart", "--", *TORCHRUN, work.script(source)[1])
-    assert (done.returncode, causes(work)) == (0, ["killed", None])
+    assert done.returncode == 0, done.stderr
+    assert causes(work) == ["killed", None]
 
 
 def test_a_resumed_job_may_count_within_an_epoch_and_fail_on_other_files(work):
@@ -133,7 +147,8 @@ def test_a_resumed_job_may_count_within_an_epoch_and_fail_on_other_files(work):
     backdate(work.path / "out")
     job = work.script("print('Epoch 3/4 step 1/20 loss 2'); time.sleep(1); raise OSError('BadZipFile: shard 7')")
     work.call(*RECOVERS, "--", *job)
-    assert (causes(work), os.listdir(work.path / "out")) == (["checkpoint_corrupt"], ["step_40.safetensors"])
+    assert causes(work) == ["checkpoint_corrupt"]
+    assert os.listdir(work.path / "out") == ["step_40.safetensors"]
 
 
 def test_watch_does_not_hold_an_old_log_against_a_new_job(work):
@@ -157,17 +172,16 @@ def test_metrics_are_followed_into_the_next_version_folder(work):
     run = work.start("run", "--auto-restart", "--metrics", "logs", "--", *work.script(COUNTS_ATTEMPTS + source))
     work.record()
     work.write("go", "")
-    assert (run.wait(), work.check("runs/job_1")["progress"]["step"]) == (0, 10)
+    assert run.wait() == 0
+    assert work.check("runs/job_1")["progress"]["step"] == 10
     backdate(work.path / "logs/version_0", minutes=1)
     assert work.check("logs")["progress"]["step"] == 10
 
 
 def test_stop_on(work):
     job = work.script("signal.signal(15, lambda *_: sys.exit(0)); print('step 1 loss nan'); wait_for('go')")
-    assert (work.call("run", "--stop-on", "non_finite,hang", "--", *job).returncode, causes(work)) == (
-        143,
-        ["non_finite"],
-    )
+    assert work.call("run", "--stop-on", "non_finite,hang", "--", *job).returncode == 143
+    assert causes(work) == ["non_finite"]
 
 
 def test_a_hold_suspends_the_restart(work):
@@ -180,7 +194,8 @@ def test_a_hold_suspends_the_restart(work):
     work.wait_for_text("err", "critical hang")
     assert is_running(work.record()["attempts"][0]["pid"])
     work.call("hold", "job", "0")
-    assert (run.wait(), causes(work)) == (0, ["hang", None])
+    assert run.wait() == 0
+    assert causes(work) == ["hang", None]
     assert work.read("err").index("hold has ended") < work.read("err").index("stopping the job")
 
 
@@ -193,7 +208,8 @@ def test_stop_after_a_checkpoint(work):
     (work.path / "saved").mkdir()
     assert run.poll() is None
     (work.path / "saved/step_1.safetensors").write_bytes(safetensors())
-    assert (run.wait(), work.record()["state"]) == (143, "stopped")
+    assert run.wait() == 143
+    assert work.record()["state"] == "stopped"
 
 
 def test_the_stack_hook_chains_to_the_users_sitecustomize(work):
@@ -217,7 +233,8 @@ def test_watch_recovers_a_job_that_it_did_not_start(work, restarts):
     first.terminate()
     first.wait()
     done = work.call(*arguments, "--hang-timeout", "1s", *(["--restart-command", " ".join(script)] if restarts else []))
-    assert (job.wait(), "step 2/2" in work.read("train.log")) == (-signal.SIGTERM, restarts)
+    assert job.wait() == -signal.SIGTERM
+    assert ("step 2/2" in work.read("train.log")) == restarts
     assert (b"no --restart-command" in done.stderr) != restarts
     wait_for(lambda: not work.processes())
 
@@ -240,4 +257,5 @@ def test_watch_can_be_held_and_leaves_a_killed_job_dead(work, options):
     assert watch.poll() is None
     work.call("hold", "watch", "0")
     watch.wait()
-    assert ("step 2/2" in work.read("train.log"), "vanished" in work.read("err")) == (bool(options), not options)
+    assert ("step 2/2" in work.read("train.log")) == bool(options)
+    assert ("vanished" in work.read("err")) == (not options)

@@ -49,7 +49,8 @@ def test_a_warned_job_saves_and_goes_on_as_one_run(work, slurm, exits):
     run = start(work)
     run.send_signal(signal.SIGUSR1)
     assert run.wait() != 0
-    assert (work.read("asked").count("requeue Incomplete 7\n"), work.record()["state"]) == (1, "requeued")
+    assert work.read("asked").count("requeue Incomplete 7\n") == 1
+    assert work.record()["state"] == "requeued"
     work.env["SLURM_RESTART_COUNT"] = "1"
     start(work)
     (checkpoint,) = (work.path / "out").glob("checkpoint-*")
@@ -68,7 +69,8 @@ def test_the_restart_budget_outlives_a_requeue(work, slurm):
     run = start(work, "--max-restarts", "1")
     work.write("dies", "")
     run.wait()
-    assert (causes(work), "--max-restarts is 1" in work.read("log-err")) == (["killed", "preempted", "killed"], True)
+    assert causes(work) == ["killed", "preempted", "killed"]
+    assert "--max-restarts is 1" in work.read("log-err")
 
 
 def test_a_cancelled_job_is_not_requeued(work, slurm):
@@ -76,7 +78,8 @@ def test_a_cancelled_job_is_not_requeued(work, slurm):
     work.write("job", "JobState=CANCELLED Reason=None RunTime=00:00:05 TimeLimit=1-00:00:00")
     run.send_signal(signal.SIGUSR1)
     run.wait()
-    assert ("requeue" in work.read("asked"), work.record()["state"]) == (False, "stopped")
+    assert "requeue" not in work.read("asked")
+    assert work.record()["state"] == "stopped"
 
 
 def test_a_job_that_cannot_be_requeued_is_told_so_and_not_stopped(work, slurm):
@@ -93,7 +96,8 @@ def test_a_job_that_has_requeued_itself_is_not_requeued_again(work, slurm):
     work.write("job", "JobState=COMPLETING Restarts=1")
     run.terminate()
     run.wait()
-    assert ("requeue" in work.read("asked"), work.record()["state"]) == (False, "requeued")
+    assert "requeue" not in work.read("asked")
+    assert work.record()["state"] == "requeued"
 
 
 def test_a_run_that_is_stopped_in_the_queue_does_not_start(work, slurm):
@@ -103,7 +107,9 @@ def test_a_run_that_is_stopped_in_the_queue_does_not_start(work, slurm):
     assert work.call("stop", "job").returncode == 0
     work.env["SLURM_RESTART_COUNT"] = "1"
     done = work.call(*RECOVERS, "--requeue", "--", "echo", "started")
-    assert (done.returncode, done.stdout, work.record()["state"]) == (143, b"", "stopped")
+    assert done.returncode == 143, done.stderr
+    assert done.stdout == b""
+    assert work.record()["state"] == "stopped"
 
 
 def test_an_earlier_stage_of_the_script_does_not_take_over_the_run(work, slurm):
@@ -139,14 +145,16 @@ def test_an_eta_beyond_the_limit_is_warned_of(work, slurm):
     work.write("job", "JobState=RUNNING Reason=None RunTime=00:09:35 TimeLimit=00:10:00")
     work.start("run", "--", *work.script(SAVES_WHEN_WARNED))
     work.wait_for_text("err", "warning deadline")
-    assert (kinds(work.check("runs")), work.read("asked")) == (["deadline"], "show job 7\n")
+    assert kinds(work.check("runs")) == ["deadline"]
+    assert work.read("asked") == "show job 7\n"
 
 
 def test_a_slow_scontrol_holds_nothing_up(work, slurm):
     work.write("slow", "")
     source = "wait_for('asked'); print('step 1 loss 2'); print('step 2 loss nan'); time.sleep(999)"
     run = work.start("run", "--stop-on", "non_finite", "--", *work.script(source))
-    assert (run.wait() != 0, causes(work)) == (True, ["non_finite"])
+    assert run.wait() != 0
+    assert causes(work) == ["non_finite"]
     assert "time limit" not in work.read("err")
 
 
@@ -186,5 +194,7 @@ def test_outside_slurm_nothing_changes(work, slurm):
     run = work.start("run", "--requeue", "--auto-restart", "--", "sh", "-c", "env; exec sleep 999")
     work.wait_for_text("out", "TRAINSITTER_RUN_DIR")
     run.send_signal(signal.SIGUSR1)
-    assert (run.wait(), work.read("asked"), "SLURM" in work.read("out")) == (128 + signal.SIGUSR1, "", False)
+    assert run.wait() == 128 + signal.SIGUSR1
+    assert work.read("asked") == ""
+    assert "SLURM" not in work.read("out")
     assert not (work.path / "runs/run_1/nodes").exists()

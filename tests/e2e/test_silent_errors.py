@@ -23,7 +23,8 @@ def test_silent_errors_are_named_and_stop_nothing(work, subtests):
     }
     work.env["PYTHONPATH"] = str(ROOT)
     done = work.call(*RUN, "--probe", "--auto-restart", "--", PYTHON, "-m", "bench.silent_errors", *wanted)
-    assert (done.returncode, len(work.record()["attempts"])) == (0, 1), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert len(work.record()["attempts"]) == 1, done.stderr
     found = [
         (one["kind"], one["severity"], one["message"] + one["evidence"] + one["advice"]) for one in of_tensors(work)
     ]

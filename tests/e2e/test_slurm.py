@@ -83,7 +83,9 @@ def test_a_killed_rank_on_the_second_node_is_named_and_recovered(work, cluster):
     job = cluster.submit(work, [], faulty("kill"))
     assert cluster.end_of(job) == "COMPLETED", work.read("log")
     failure = work.record()["attempts"][0]["failure"]
-    assert (causes(work), failure["rank"], failure["node"]) == (["killed", None], 1, "n2"), work.read("log")
+    assert causes(work) == ["killed", None], work.read("log")
+    assert failure["rank"] == 1, work.read("log")
+    assert failure["node"] == "n2", work.read("log")
     assert steps_of(work) == list(range(1, 61))
     assert [(node["name"], node["ranks"]) for node in work.check("runs")["nodes"]] == [("n1", [0]), ("n2", [1])]
     assert work.processes() == []
@@ -92,10 +94,12 @@ def test_a_killed_rank_on_the_second_node_is_named_and_recovered(work, cluster):
 @pytest.mark.long
 def test_a_hung_rank_on_the_second_node_is_named_and_recovered(work, cluster):
     job = cluster.submit(work, [], faulty("mismatch", "--step-seconds", "0.3"))
-    assert (cluster.end_of(job), causes(work)) == ("COMPLETED", ["hang", None]), work.read("log")
+    assert cluster.end_of(job) == "COMPLETED", work.read("log")
+    assert causes(work) == ["hang", None], work.read("log")
     assert "rank 1 on n2 is in broadcast (faulty_job.py:" in work.record()["attempts"][0]["failure"]["evidence"]
     assert "rank 0 on n1 is in " in work.read("runs/job_1/evidence-1.txt")
-    assert (steps_of(work), work.processes()) == (list(range(1, 61)), [])
+    assert steps_of(work) == list(range(1, 61))
+    assert work.processes() == []
 
 
 @pytest.mark.long
@@ -104,10 +108,13 @@ def test_a_run_that_outlasts_its_time_limit_is_requeued_and_finishes(work, clust
     job = cluster.submit(work, ["--requeue"], task, "--time=1", "--signal=B:USR1@15", "--requeue")
     assert cluster.end_of(job) == "COMPLETED", work.read("log")
     verdict = work.check("runs")
-    assert (os.listdir(work.path / "runs"), verdict["run"]["state"]) == (["job_1"], "finished")
-    assert (set(causes(work)), verdict["run"]["time"]["queued_seconds"] > 0) == ({"preempted", None}, True)
+    assert os.listdir(work.path / "runs") == ["job_1"]
+    assert verdict["run"]["state"] == "finished"
+    assert set(causes(work)) == {"preempted", None}
+    assert verdict["run"]["time"]["queued_seconds"] > 0
     assert "deadline" in [finding["kind"] for finding in verdict["findings"]]
-    assert ("saving on a signal" in work.read("log"), steps_of(work)) == (True, list(range(1, 61)))
+    assert "saving on a signal" in work.read("log")
+    assert steps_of(work) == list(range(1, 61))
 
 
 @pytest.mark.long
@@ -129,7 +136,9 @@ def test_scancel_is_never_undone(work, cluster):
     job = cluster.submit(work, ["--requeue"], faulty("none", "--step-seconds", "1"), "--time=5", "--requeue")
     wait_for((work.path / "out/checkpoint-10").exists)
     cluster.call("scancel", job)
-    assert (cluster.end_of(job), cluster.field(job, "Restarts"), causes(work)) == ("CANCELLED", "0", ["preempted"])
+    assert cluster.end_of(job) == "CANCELLED"
+    assert cluster.field(job, "Restarts") == "0"
+    assert causes(work) == ["preempted"]
 
 
 @pytest.mark.long
@@ -141,8 +150,10 @@ def test_scancel_just_before_a_requeue_is_not_undone_either(work, cluster):
     job = cluster.submit(work, ["--requeue", "--total-steps", "9999"], task, "--time=5", "--requeue")
     wait_for((work.path / "out/checkpoint-10").exists)
     cluster.call("scancel", "--batch", "--signal=USR1", job)
-    assert (cluster.end_of(job), cluster.field(job, "Restarts")) == ("CANCELLED", "0"), work.read("log")
-    assert ((work.path / "late").exists(), work.record()["state"]) == (True, "stopped"), work.read("log")
+    assert cluster.end_of(job) == "CANCELLED", work.read("log")
+    assert cluster.field(job, "Restarts") == "0", work.read("log")
+    assert (work.path / "late").exists(), work.read("log")
+    assert work.record()["state"] == "stopped", work.read("log")
 
 
 @pytest.mark.long
@@ -154,9 +165,11 @@ def test_without_a_sampler_the_node_is_still_named(work, cluster):
         time.sleep(0.3)
     """
     job = cluster.submit(work, [], f"exec {shlex.join(work.script(source))}", sampled=False)
-    assert (cluster.end_of(job), causes(work)) == ("COMPLETED", ["killed", None]), work.read("log")
+    assert cluster.end_of(job) == "COMPLETED", work.read("log")
+    assert causes(work) == ["killed", None], work.read("log")
     failure = work.record()["attempts"][0]["failure"]
-    assert (failure["rank"], failure["node"]) == (1, "n2")
+    assert failure["rank"] == 1
+    assert failure["node"] == "n2"
 
 
 @pytest.mark.long
@@ -170,7 +183,8 @@ def test_one_sampler_sees_all_of_a_nodes_tasks(work, cluster):
     """
     task = f"exec {shlex.join(work.script(source))}"
     job = cluster.submit(work, ["--max-restarts", "0", "--hang-timeout", "30s"], task, "--ntasks-per-node=2")
-    assert (cluster.end_of(job), causes(work)) == ("FAILED", ["hang"]), work.read("log")
+    assert cluster.end_of(job) == "FAILED", work.read("log")
+    assert causes(work) == ["hang"], work.read("log")
     assert "ranks 0, 1 and 2 on n1 and n2 wait" in work.record()["failure"]["evidence"]
     assert "rank 3 on n2 is in load" in work.record()["failure"]["evidence"]
 
@@ -187,5 +201,7 @@ def test_a_node_with_a_hardware_fault_is_excluded(work, cluster):
     """
     job = cluster.submit(work, ["--requeue"], f"exec {shlex.join(work.script(source))}", "--nodes=1", "--requeue")
     machine.set(0, memory=memory(20), busy=[99, 60], processes=[int(wait_for(lambda: work.read("pid"))), 59 * GIB])
-    assert (cluster.end_of(job), causes(work)) == ("COMPLETED", ["gpu_hardware", None]), work.read("log")
-    assert (cluster.field(job, "ExcNodeList"), cluster.field(job, "NodeList")) == ("n1", "n2")
+    assert cluster.end_of(job) == "COMPLETED", work.read("log")
+    assert causes(work) == ["gpu_hardware", None], work.read("log")
+    assert cluster.field(job, "ExcNodeList") == "n1"
+    assert cluster.field(job, "NodeList") == "n2"

@@ -16,8 +16,11 @@ def version1(work):
 
 def test_version_1_opens_whole(work, version1):
     verdict = work.check("runs/job_1")
-    assert (verdict["run"]["state"], verdict["attempts"], verdict["failure"]) == ("finished", 2, None)
-    assert (verdict["progress"]["step"], verdict["progress"]["first_loss"]) == (40, 3)
+    assert verdict["run"]["state"] == "finished"
+    assert verdict["attempts"] == 2
+    assert verdict["failure"] is None
+    assert verdict["progress"]["step"] == 40
+    assert verdict["progress"]["first_loss"] == 3
     assert {finding["kind"] for finding in verdict["findings"]} >= {"loss_spike", "hang"}
     assert verdict["checkpoints"]["newest_good"]["step"] == 40
     assert [(node["name"], node["ranks"], len(node["gpus"])) for node in verdict["nodes"]] == [("n1", [0], 1)]
@@ -34,7 +37,8 @@ def test_a_record_that_lacks_a_field_is_made_whole(work, version1):
     record["progress"] |= {"first_loss": None, "index": None}
     work.write("runs/job_1/run.json", json.dumps(record))
     progress = work.json("ls")["runs"][0]["progress"]
-    assert (progress["first_loss"], progress["seconds_per_step"]) == (progress["loss"], None)
+    assert progress["first_loss"] == progress["loss"]
+    assert progress["seconds_per_step"] is None
 
 
 @pytest.mark.parametrize("command", ["check", "why", "report", "export", "watch", "stop", "hold", "profile", "ls"])

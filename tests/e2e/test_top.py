@@ -63,7 +63,8 @@ def test_a_growing_log_without_colour_or_unicode(work, pane):
     pane.showing("step 3 of 10")
     work.append("log", steps_log([1.2], first=4, total=10) + "损失\n")
     screen = pane.showing("step 4 of 10", "??")
-    assert (screen.isascii(), "**" in screen) == (True, True)
+    assert screen.isascii() is True
+    assert "**" in screen
     assert "\x1b[3" not in pane.tmux("capture-pane", "-p", "-e").replace("\x1b[39m", "")
 
 
@@ -95,7 +96,8 @@ def test_a_narrow_list_keeps_the_cause(work, pane):
 
 def test_it_needs_a_terminal(work):
     done = work.call("top", work.write("log", steps_log([2])))
-    assert (done.returncode, b"needs a terminal" in done.stderr) == (3, True)
+    assert done.returncode == 3, done.stderr
+    assert b"needs a terminal" in done.stderr
 
 
 def test_several_runs_are_overlaid_and_every_series_has_a_page(work, pane):

@@ -27,7 +27,9 @@ def both(work, made, name):
 @pytest.mark.parametrize("name", ["mlp", "resnet", "convolutions", "transformer"])
 def test_flops_are_those_of_pytorchs_counter(work, made, name):
     ours, theirs = both(work, made, name)
-    assert (ours["steps"], ours["flops"], ours["uncounted"]) == (2, 2 * theirs["flops"], [])
+    assert ours["steps"] == 2
+    assert ours["flops"] == 2 * theirs["flops"]
+    assert ours["uncounted"] == []
     assert ours["forward_flops"] < ours["backward_flops"] <= 2 * ours["forward_flops"]
 
 
@@ -86,9 +88,11 @@ def test_a_torn_trace_yields_what_it_holds(work, made, pack):
     whole = pack((made / "resnet.json").read_bytes())
     (work.path / "torn").write_bytes(whole[: len(whole) // 2])
     trace = work.json("trace", "torn")["traces"][0]
-    assert (trace["torn"], trace["flops"] > 0) == (True, True)
+    assert trace["torn"] is True
+    assert trace["flops"] > 0
     done = work.call("trace", "torn")
-    assert (done.returncode, b"cut off" in done.stdout) == (1, True)
+    assert done.returncode == 1, done.stderr
+    assert b"cut off" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -96,7 +100,8 @@ def test_a_torn_trace_yields_what_it_holds(work, made, pack):
 )
 def test_other_files_are_refused(work, content, words):
     done = work.call("trace", work.write("file", content))
-    assert (done.returncode, words in done.stderr.decode()) == (3, True)
+    assert done.returncode == 3, done.stderr
+    assert words in done.stderr.decode()
 
 
 def test_a_profile_shows_the_job_alone_and_no_call_outlasts_it(work):

@@ -60,7 +60,10 @@ with start(config={"max_steps": 500}) as run:
     for path in ".", "wandb", "wandb/latest-run", file:
         verdict = work.check(path)
         progress = verdict["progress"]
-        assert (verdict["status"], progress["step"], progress["total_steps"], progress["loss"]) == ("ok", 500, 500, 2)
+        assert verdict["status"] == "ok"
+        assert progress["step"] == 500
+        assert progress["total_steps"] == 500
+        assert progress["loss"] == 2
         assert len(verdict["sources"]) == 1
     rows = exported(work, "wandb")
     assert list(rows[0]) == ["step", "time", "train/loss", "val/loss"]
@@ -84,7 +87,8 @@ if not os.path.exists("crashed"):
     assert work.check("wandb")["failure"]["cause"] == "gpu_oom"
     assert run(work, WANDB + source) == 0
     verdict = work.check("wandb")
-    assert (verdict["failure"], verdict["progress"]["step"]) == (None, 39)
+    assert verdict["failure"] is None
+    assert verdict["progress"]["step"] == 39
 
 
 def test_watch_follows_the_latest_wandb_run_to_its_exit(work):
@@ -130,13 +134,16 @@ def test_mlflow_runs_are_told_apart(work, store):
     assert run(work, MLFLOW + dedent(source)) == 0
     for path in {".", "mlruns", store}:
         verdict = work.check(path)
-        assert (verdict["progress"]["step"], verdict["progress"]["total_steps"]) == (4, 30)
+        assert verdict["progress"]["step"] == 4
+        assert verdict["progress"]["total_steps"] == 30
         assert "FAILED" in verdict["failure"]["evidence"]
         assert len(verdict["sources"]) == 1
     rows = [(row["train/loss"], row["opt/adam/lr"]) for row in exported(work, store)]
     assert rows == [(loss, "0.5") for loss in ("2", "inf", "nan", "1")]
     whole = work.check(f"mlruns/0/{work.read('whole')}" if store == "mlruns" else "mlflow.db/whole")
-    assert (whole["status"], whole["progress"]["loss"], whole["progress"]["finished"]) == ("ok", 0.1, True)
+    assert whole["status"] == "ok"
+    assert whole["progress"]["loss"] == 0.1
+    assert whole["progress"]["finished"] is True
 
 
 def test_run_takes_its_metrics_from_mlflow(work, store):

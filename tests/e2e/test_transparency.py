@@ -49,12 +49,15 @@ def test_bytes_input_and_status_pass_through(work):
     data = os.urandom(3_000_000)
     job = work.script("data = sys.stdin.buffer.read(); os.write(2, data[:99]); sys.stdout.buffer.write(data); exit(7)")
     done = work.call("run", "--quiet", "--", *job, input=data)
-    assert (done.returncode, done.stdout == data, done.stderr) == (7, True, data[:99])
+    assert done.returncode == 7, done.stderr
+    assert done.stdout == data
+    assert done.stderr == data[:99]
 
 
 def test_our_remarks_keep_to_their_own_lines_on_stderr(work):
     done = work.call("run", "sh", "-c", "echo 'step 1 loss nan'; echo warned >&2")
-    assert (done.stdout, job_output(done.stderr)) == (b"step 1 loss nan\n", b"warned\n")
+    assert done.stdout == b"step 1 loss nan\n"
+    assert job_output(done.stderr) == b"warned\n"
     assert b"critical non_finite" in done.stderr
 
 

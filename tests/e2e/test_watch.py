@@ -50,4 +50,6 @@ def test_run_follows_a_metrics_file_and_not_its_old_content(work):
     work.spawn(["touch", "-d", "1 minute ago", "metrics.csv"]).wait()
     assert work.call("run", "--metrics", "metrics.csv", "--", *job).returncode == 0
     verdict = work.check("runs/job_1")
-    assert (verdict["status"], verdict["progress"]["loss_points"], verdict["progress"]["loss"]) == ("ok", 2, 2.25)
+    assert verdict["status"] == "ok"
+    assert verdict["progress"]["loss_points"] == 2
+    assert verdict["progress"]["loss"] == 2.25

@@ -75,7 +75,8 @@ def test_what_holds_a_gpu_back(work, fields, want):
     job = work.spawn(["sleep", "999"])
     machine.set(0, **fields | {"busy": [99, 50], "processes": [job.pid, GIB, *fields.get("processes", [])]})
     report = work.json("why", "--pid", str(job.pid))
-    assert (report["bottleneck"], report["status"]) == (want, "warning" if want else "ok")
+    assert report["bottleneck"] == want
+    assert report["status"] == ("warning" if want else "ok")
 
 
 def test_a_leak_is_reported_while_there_is_time(work):
@@ -118,7 +119,9 @@ def stamped_log(seconds_a_step):
 
 def test_a_bare_log_gives_its_times_and_says_what_it_lacks(work):
     report = work.json("why", work.write("fast.log", stamped_log(2)))
-    assert (report["bottleneck"], report["seconds_per_step"], report["gaps"][0]["seconds"]) == ("startup", 2, 300)
+    assert report["bottleneck"] == "startup"
+    assert report["seconds_per_step"] == 2
+    assert report["gaps"][0]["seconds"] == 300
     assert report["gaps"][0]["before"].endswith("Compiling the model")
     assert report["startup"]["phases"][0] == {"phase": "compilation", "seconds": 298}
     assert "--pid" in report["unseen"][0]
@@ -129,7 +132,9 @@ def test_a_bare_log_gives_its_times_and_says_what_it_lacks(work):
 @pytest.mark.parametrize("arguments", [[], ["missing.log"], ["--pid", "999999999"], ["a", "b", "--pid", "1"]])
 def test_bad_usage_is_refused(work, arguments):
     done = work.call("why", *arguments)
-    assert (done.returncode, done.stdout, done.stderr != b"") == (3, b"", True)
+    assert done.returncode == 3, done.stderr
+    assert done.stdout == b""
+    assert done.stderr != b""
 
 
 def test_a_helpers_writes_are_no_saves(work):

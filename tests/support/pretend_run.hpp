@@ -21,7 +21,7 @@ struct PretendRun {
   std::optional<RestartJob> last_restart;
   std::optional<RunOutcome> outcome;
   std::vector<Note> notes;
-  int prunings = 0;
+  std::vector<PruneCheckpoints> prunings;
   std::vector<std::string> cleared;
 
   std::vector<CheckpointReport>& checkpoints() { return run.checkpoints->survey.current; }
@@ -92,7 +92,7 @@ struct PretendRun {
  private:
   bool carry_out(const Note& note) { return notes.push_back(note), false; }
   bool carry_out(const StopJob& stop) { return stopped = stop.haste, job.is_being_stopped = true, false; }
-  bool carry_out(const PruneCheckpoints& /*unused*/) { return ++prunings, false; }
+  bool carry_out(const PruneCheckpoints& pruning) { return prunings.push_back(pruning), false; }
   bool carry_out(const OrderProbe& orders) { return job.orders = orders, false; }
   bool carry_out(const AgreeOnStep& agreement) { return agreed_step = agreement.step, false; }
   bool carry_out(const AnswerSave& answer) { return answer_to_save = answer, false; }

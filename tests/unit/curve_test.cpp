@@ -14,7 +14,8 @@ TEST(Curve, ThinningKeepsTheEndsAndEveryExtreme) {
     curve.add({index, std::nullopt, odd.contains(index) ? odd.at(index) : 1 + std::sin(index) / 10});
   const std::vector<Point> points = curve.points();
   EXPECT_THAT(points.size(), testing::AllOf(testing::Gt(Curve::capacity / 3), testing::Lt(Curve::capacity + 4)));
-  EXPECT_EQ(std::pair(points.front().index.value(), points.back().index.value()), std::pair(1L, 1'000'000L));
+  EXPECT_EQ(points.front().index.value(), 1L);
+  EXPECT_EQ(points.back().index.value(), 1'000'000L);
   EXPECT_TRUE(std::ranges::is_sorted(points, {}, &Point::index));
   std::map<std::int64_t, double> kept;
   for (const Point& point : points) {

@@ -151,9 +151,12 @@ TEST(EnergyMeter, UsesTheCounterAndElsePower) {
   read(0, 5000, std::nullopt);
   read(10, 5500, 1);
   const Energy counted = read(20, 9500, 11);
-  EXPECT_EQ(std::tuple(counted.joules(), counted.joules_per_step(), counted.from_power), std::tuple(4500, 400, false));
+  EXPECT_EQ(counted.joules(), 4500);
+  EXPECT_EQ(counted.joules_per_step(), 400);
+  EXPECT_EQ(counted.from_power, false);
   const Energy reloaded = read(22, 3, 11);
-  EXPECT_EQ(std::pair(reloaded.joules(), reloaded.from_power), std::pair(4700.0, true));
+  EXPECT_EQ(reloaded.joules(), 4700.0);
+  EXPECT_EQ(reloaded.from_power, true);
 }
 
 TEST(GpuActivity, WarnsOfLastingIdlenessOnly) {
@@ -272,7 +275,9 @@ TEST(Amd, IsReadFromSysfsInRocmsOrder) {
   amd->read(first, ReadingDepth::health);
   const Gpu& gpu = first[0];
   EXPECT_EQ(describe(gpu), "88% busy, 1000 B of 3.9 KiB used, 512 W, 61 °C");
-  EXPECT_EQ(std::tuple(gpu.uuid, gpu.link.generation, gpu.processes->at(0).pid), std::tuple("GPU-f00d", 4, 4242));
+  EXPECT_EQ(gpu.uuid, "GPU-f00d");
+  EXPECT_EQ(gpu.link.generation, 4);
+  EXPECT_EQ(gpu.processes->at(0).pid, 4242);
   std::vector<Gpu> second{{.index = 1}};
   amd->read(second, ReadingDepth::health);
   EXPECT_EQ(second[0].state, GpuState::lost);

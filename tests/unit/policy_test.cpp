@@ -280,10 +280,14 @@ TEST(Policy, AHoldSuspendsStoppingRestartingAndPruning) {
   job.find(FindingKind::hang, 150);
   job.judgement.hang = {};
   job.tick(1);
-  EXPECT_FALSE(job.stopped || job.fail(Cause::killed) || job.outcome || job.prunings > 0);
+  EXPECT_FALSE(job.stopped);
+  EXPECT_FALSE(job.fail(Cause::killed));
+  EXPECT_FALSE(job.outcome);
+  EXPECT_TRUE(job.prunings.empty());
   job.run.requests.holds = false;
   job.tick(1);
-  EXPECT_TRUE(job.last_restart && job.prunings > 0);
+  EXPECT_TRUE(job.last_restart);
+  EXPECT_FALSE(job.prunings.empty());
 }
 
 TEST(Policy, ANewWatcherRepeatsAnOrderThatMayNotHaveArrived) {

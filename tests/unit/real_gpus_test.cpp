@@ -10,18 +10,19 @@
 namespace trainsitter {
 namespace {
 
+void expect_xid(int xid, Severity severity, bool bars_gpu) {
+  FindingBook book;
+  GpuHealthDetector detector{book};
+  detector.judge(std::array{Gpu{.uuid = "a", .xids = {{xid}}}}, time_at(0), 0);
+  EXPECT_EQ(book.all().at(0).severity, severity) << "Xid " << xid;
+  EXPECT_EQ(!detector.faults().empty() && detector.faults()[0].bars_gpu, bars_gpu) << "Xid " << xid;
+}
+
 TEST(Xids, GetTheActionOfTheCatalogue) {
-  const auto judged = [](int xid) {
-    FindingBook book;
-    GpuHealthDetector detector{book};
-    detector.judge(std::array{Gpu{.uuid = "a", .xids = {{xid}}}}, time_at(0), 0);
-    return std::pair{book.all().at(0).severity, !detector.faults().empty() && detector.faults()[0].bars_gpu};
-  };
-  for (const int xid : {46, 48, 79, 110, 136, 143, 155, 156, 158})
-    EXPECT_EQ(judged(xid), std::pair(Severity::critical, true)) << xid;
-  EXPECT_EQ(judged(149), std::pair(Severity::warning, false));
-  EXPECT_EQ(judged(94), std::pair(Severity::critical, false));
-  EXPECT_EQ(judged(121), std::pair(Severity::info, false));
+  for (const int xid : {46, 48, 79, 110, 136, 143, 155, 156, 158}) expect_xid(xid, Severity::critical, true);
+  expect_xid(149, Severity::warning, false);
+  expect_xid(94, Severity::critical, false);
+  expect_xid(121, Severity::info, false);
 }
 
 TEST(Xids, AGraveFormShowsInTheDriversAdvice) {

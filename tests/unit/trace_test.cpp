@@ -43,8 +43,10 @@ TEST(Trace, SplitsTheGpusTimeUnderOldAndNewNames) {
                             gpu.overlap.count()}),
                 testing::ElementsAre(900, 300, 300, 250, 50));
     const OperatorRow& product = trace.operators.at(1);
-    EXPECT_EQ(std::tuple(trace.steps, trace.kernel_count, product.self.count(), product.gpu_self.count()),
-              std::tuple(1, 2, 15.5, 300));
+    EXPECT_EQ(trace.steps, 1);
+    EXPECT_EQ(trace.kernel_count, 2);
+    EXPECT_EQ(product.self.count(), 15.5);
+    EXPECT_EQ(product.gpu_self.count(), 300);
     EXPECT_NEAR(trace.flops->share_of_peak.value(), 0.1, 1e-9);
   }
 }
@@ -57,9 +59,10 @@ TEST(Trace, AnOldConvolutionTakesItsOutputFromTheBackwardPass) {
                 span("Operator", "aten::cudnn_convolution_backward", 20, 9,
                      R"("Input Dims": [[2, 8, 10, 10], [2, 4, 5, 5], [4, 8, 3, 3]])")}));
   const double pass = 2 * 2 * 25 * 4 * 8 * 9;
-  EXPECT_EQ(std::pair(trace.flops->forward, trace.flops->backward), std::pair(pass, 2 * pass));
-  EXPECT_EQ(std::pair(trace.uncounted.at(0).name, trace.uncounted.at(0).calls),
-            std::pair(std::string{"aten::convolution"}, 1L));
+  EXPECT_EQ(trace.flops->forward, pass);
+  EXPECT_EQ(trace.flops->backward, 2 * pass);
+  EXPECT_EQ(trace.uncounted.at(0).name, std::string{"aten::convolution"});
+  EXPECT_EQ(trace.uncounted.at(0).calls, 1L);
 }
 
 TEST(Trace, TheEventsDoNotDependOnHowTheBytesArrive) {
@@ -83,10 +86,10 @@ TEST(Trace, TheEventsDoNotDependOnHowTheBytesArrive) {
     for (std::size_t at = 0; at < text.size(); at += piece)
       ASSERT_TRUE(decoder.feed(std::string_view{text}.substr(at, piece)));
     ASSERT_TRUE(decoder.finish());
-    EXPECT_EQ(std::tuple(std::ssize(starts), decoder.damaged_events(), decoder.is_torn(),
-                         decoder.heading()["deviceProperties"].size()),
-              std::tuple(count - 1, 1, false, 2U))
-        << piece;
+    EXPECT_EQ(std::ssize(starts), count - 1) << piece;
+    EXPECT_EQ(decoder.damaged_events(), 1) << piece;
+    EXPECT_FALSE(decoder.is_torn()) << piece;
+    EXPECT_EQ(decoder.heading()["deviceProperties"].size(), 2U) << piece;
     EXPECT_TRUE(std::ranges::adjacent_find(starts, std::greater_equal{}) == starts.end()) << piece;
   }
 }
@@ -102,7 +105,8 @@ TEST(Trace, TheSlowestRankIsTheOneThatWaitsLeast) {
     return verdict.findings.empty() ? "" : name_of(verdict.findings[0].finding.kind);
   };
   const TraceVerdict uneven = judge_traces(std::array{rank(0, 500), rank(1, 50), rank(2, 480)});
-  EXPECT_EQ(std::pair(uneven.slowest_rank.value(), kinds(uneven)), std::pair(1, std::string_view{"straggler"}));
+  EXPECT_EQ(uneven.slowest_rank.value(), 1);
+  EXPECT_EQ(kinds(uneven), std::string_view{"straggler"});
   EXPECT_EQ(kinds(judge_traces(std::array{rank(0, 400), rank(1, 390)})), "communication");
   EXPECT_EQ(kinds(judge_traces(std::array{rank(0, 40), rank(1, 50)})), "");
 }

@@ -169,10 +169,13 @@ TEST(Why, ComparesTwoRuns) {
   runs[0].progress.step_time = Seconds{3};
   runs[1].progress.step_time = Seconds{1};
   const Comparison comparison = compare_runs(runs, std::array{diagnose(runs[0]), diagnose(runs[1])});
-  EXPECT_EQ(std::tuple(comparison.slower, comparison.ratio, comparison.findings.at(0).finding.kind),
-            std::tuple(0U, 3, FindingKind::cpu_quota));
+  EXPECT_EQ(comparison.slower, 0U);
+  EXPECT_EQ(comparison.ratio, 3);
+  EXPECT_EQ(comparison.findings.at(0).finding.kind, FindingKind::cpu_quota);
   const Difference& first = comparison.differences.at(0);
-  EXPECT_EQ(std::tuple(first.what, first.fast, first.slow), std::tuple("CPU limit", "8", "2"));
+  EXPECT_EQ(first.what, "CPU limit");
+  EXPECT_EQ(first.fast, "8");
+  EXPECT_EQ(first.slow, "2");
 }
 
 TEST(Silences, SplitAStartIntoItsPhases) {
@@ -189,8 +192,9 @@ TEST(Silences, SplitAStartIntoItsPhases) {
   EXPECT_EQ(describe(silences.startup(time_at(159)).phases),
             "image build 1 min, data preparation 40 s, package install 30 s, compilation 20 s, other 5 s, imports 4 s");
   const Gap& second = silences.gaps().at(1);
-  EXPECT_EQ(std::tuple(second.length, second.before, second.after),
-            std::tuple(Seconds{40}, "Tokenizing the corpus --token=***", "Model has 7B parameters"));
+  EXPECT_EQ(second.length, Seconds{40});
+  EXPECT_EQ(second.before, "Tokenizing the corpus --token=***");
+  EXPECT_EQ(second.after, "Model has 7B parameters");
 }
 
 TEST(Pauses, AreExplainedByWordsOrByWrites) {
@@ -206,6 +210,19 @@ TEST(Pauses, AreExplainedByWordsOrByWrites) {
   }
   EXPECT_EQ(describe(pauses.times()), "2 min 30 s in 20 saves, 3 min 20 s in 10 evaluations, of 22 min 59 s");
   EXPECT_EQ(pauses.times().unexplained, Seconds{30});
+}
+
+TEST(Pauses, ASilenceBeforeASaveIsNotCountedAsSaving) {
+  Pauses pauses;
+  pauses.note_longest_save(Seconds{3});
+  double now = 0.5;
+  for (int index = 1; index <= 100; ++index, now += 1) {
+    if (index == 20) pauses.take_text("Saving the model"), now += 4;
+    if (index == 60) pauses.take_text("Saving the model"), now += 183;
+    pauses.take_reading({.position = {.index = index}, .time = time_at(now)});
+  }
+  EXPECT_EQ(pauses.times().saving, Seconds{7});
+  EXPECT_EQ(pauses.times().unexplained, Seconds{180});
 }
 
 TEST(Pauses, AreFoundAmongStepsThatAreFarQuicker) {
@@ -249,8 +266,8 @@ TEST(GroupGauges, ReadVersion2ThroughItsAncestors) {
   EXPECT_THAT((std::array{moment[cpu_quota_cores], moment[cpu_throttled_share], moment[other_cpu_cores],
                           moment[memory_pressure_share], moment[io_pressure_share], moment[memory_room_bytes]}),
               testing::ElementsAre(2, 0.94, 0.5, 0.25, std::nullopt, 2500));
-  EXPECT_EQ(std::pair(gauges.surroundings().platform, gauges.surroundings().is_pinned),
-            std::pair(Platform::kubernetes, false));
+  EXPECT_EQ(gauges.surroundings().platform, Platform::kubernetes);
+  EXPECT_FALSE(gauges.surroundings().is_pinned);
 }
 
 TEST(Moments, ALongRunIsReadBackInBoundedMemory) {
@@ -261,8 +278,10 @@ TEST(Moments, ALongRunIsReadBackInBoundedMemory) {
   writer.flush();
   const std::vector<Moment> moments = SystemSeries{folder.path(), time_at(0)}.poll().moments();
   const Moment mean = mean_of(moments);
-  EXPECT_EQ(std::tuple(moments.size(), mean.duration, mean[step], mean[cpu_cores]),
-            std::tuple(Timeline::capacity, Seconds{2000}, 200'000, 2.5));
+  EXPECT_EQ(moments.size(), Timeline::capacity);
+  EXPECT_EQ(mean.duration, Seconds{2000});
+  EXPECT_EQ(mean[step], 200'000);
+  EXPECT_EQ(mean[cpu_cores], 2.5);
   EXPECT_NEAR(mean.rank_waits.at(11), 0.5, 1e-9);
 }
 

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from . import saves
+from . import loader_workers, saves
 from .files import HOOK, SETTINGS, write_json
 from .journal import journal
 from .numbers import numbers_in
@@ -204,6 +204,9 @@ def attach(torch: Any, adapter: Adapter) -> None:
     def before_save(obj: Any = None, f: Any = None, *_arguments: Any, **_options: Any) -> saves.Save | None:
         return saves.begin(f) if holds_model(obj, torch) else None
 
+    if SETTINGS.get("grace"):
+        workers = Adapter("PyTorch's loader")
+        workers.attempt(loader_workers.attach, torch, workers)
     adapter.wrap(torch.cuda.CUDAGraph, "replay", before_replay)
     torch.save = adapter.wrap(torch.serialization, "save", before_save, saves.end)
     saves.guard.begin()

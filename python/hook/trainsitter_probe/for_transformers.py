@@ -102,8 +102,9 @@ class TrainerFollower:
         trainer = loop.trainer
         path = self.path_of_save(trainer)
         is_new = not os.path.exists(path)
+        was_due = self.saved_step == progress.step
         try:
-            if self.saved_step != progress.step:
+            if not was_due:
                 trainer._save_checkpoint(trainer.model_wrapped, None)
                 trainer.callback_handler.call_event("on_save", trainer.args, trainer.state, trainer.control)
         except Exception as error:
@@ -111,7 +112,7 @@ class TrainerFollower:
                 shutil.rmtree(path, ignore_errors=True)
             loop.demand.note_failed(error)
         else:
-            loop.demand.note_saved(path, lambda: False)
+            loop.demand.note_saved(path, lambda: False, was_due)
 
     @staticmethod
     def path_of_save(trainer: Any, trial: Any = None) -> str:

@@ -31,6 +31,12 @@ def find_rank() -> tuple[int, int]:
     return 0, 1
 
 
+def name_own_thread() -> None:
+    """The supervisor knows by the name that this thread runs none of the job's code."""
+    with contextlib.suppress(OSError), open("/proc/thread-self/comm", "w") as name:
+        name.write("trainsitter")
+
+
 class Journal:
     def __init__(self) -> None:
         self.chores: list[Callable[[], None]] = []  # Done at each round of the thread.
@@ -82,9 +88,7 @@ class Journal:
             self.values.append((time.monotonic(), source, step, values))
 
     def work(self) -> None:
-        # The supervisor knows by the name that this thread runs none of the job's code.
-        with contextlib.suppress(OSError), open("/proc/thread-self/comm", "w") as name:
-            name.write("trainsitter")
+        name_own_thread()
         while True:
             orders = read_json(os.path.join(HOOK, "orders.json"))
             self.orders = orders if str(orders.get("attempt")) == ATTEMPT else {}

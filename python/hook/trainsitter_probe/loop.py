@@ -13,6 +13,7 @@ from .files import ATTEMPT, SETTINGS
 from .on_demand import SavesOnDemand
 from .patching import Adapter, leave_out_our_frame
 from .progress import progress
+from .sigterm import shared_state
 from .stages import Stage
 
 
@@ -24,6 +25,7 @@ class Loop:
         self.trainer = trainer
         self.stage = stage
         self.demand: SavesOnDemand | None = None
+        shared_state.prepare()
 
     def begin(self, step: int, total: int | None, folder: str | None, has_own_handler: bool) -> None:
         """Without a local `folder` it cannot be asked to save."""

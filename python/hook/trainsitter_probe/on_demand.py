@@ -90,19 +90,19 @@ class SavesOnDemand:
             time.sleep(0.005)
         return self.is_pending and self.agreed is not None and step >= self.agreed
 
-    def answer(self, path: str | None) -> None:
-        journal.tell("answer", order=self.order, path=path)
+    def answer(self, path: str | None, was_due: bool = False) -> None:
+        journal.tell("answer", order=self.order, path=path, was_due=was_due)
         self.fence, self.agreed, self.is_pending = math.inf, None, False
 
     def note_failed(self, error: Exception) -> None:
         journal.tell("remark", text=f"the save that was ordered has failed: {type(error).__name__}: {error}"[:300])
         self.answer(None)
 
-    def note_saved(self, path: str, is_told_to_stop: Callable[[], bool]) -> None:
+    def note_saved(self, path: str, is_told_to_stop: Callable[[], bool], was_due: bool = False) -> None:
         """Any further step would be lost if the job is about to be stopped, so then it waits for that."""
         holds = journal.orders.get("holds")
         self.sigterm.is_held = bool(holds)
-        self.answer(path)
+        self.answer(path, was_due)
         deadline = time.monotonic() + LONGEST_HOLD_SECONDS
         while holds and not self.is_pending and time.monotonic() < deadline and not is_told_to_stop():
             time.sleep(0.02)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import mmap
 import os
 import signal
 import sys
@@ -18,6 +19,38 @@ from .journal import journal
 install: Any = signal.signal
 installed: Any = signal.getsignal
 WAIT_FOR_ORDER_SECONDS = 2
+OPEN, DEFERRING, SIGNALLED = range(3)
+
+
+class SharedState:
+    """What a trainer does about SIGTERM, in memory that its forks can read."""
+
+    def __init__(self) -> None:
+        self.memory: mmap.mmap | None = None
+        self.pid = 0
+
+    def prepare(self) -> None:
+        """Before any worker is forked, which Lightning does ahead of its loop."""
+        if SETTINGS.get("grace") and self.pid != os.getpid():
+            self.memory, self.pid = mmap.mmap(-1, 1), os.getpid()
+
+    def set(self, state: int) -> None:
+        if self.memory is not None and self.pid == os.getpid():
+            self.memory[0] = state
+
+    def of_parent(self) -> int:
+        return self.memory[0] if self.memory is not None and self.pid == os.getppid() else OPEN
+
+
+shared_state = SharedState()
+
+
+def die_of_sigterm() -> None:
+    import ctypes
+
+    # Python lets only the main thread change a handler.
+    ctypes.pythonapi.PyOS_setsig(int(signal.SIGTERM), None)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 class DeferredSigterm:
@@ -36,6 +69,7 @@ class DeferredSigterm:
             return
         self.is_open = False
         DeferredSigterm.current = self
+        shared_state.set(DEFERRING)
         install(signal.SIGTERM, self)
         signal.siginterrupt(signal.SIGTERM, False)
         # A main thread that is stuck in native code runs no handler, and must still die of the signal.
@@ -60,7 +94,7 @@ class DeferredSigterm:
         if self.is_open:
             return
         if installed(signal.SIGTERM) is not self:
-            self.is_open = True
+            self.open()
             if callable(installed(signal.SIGTERM)):
                 journal.tell("handler")
             return
@@ -69,6 +103,7 @@ class DeferredSigterm:
                 self.received = self.received or time.monotonic()
         if self.received is None:
             return
+        shared_state.set(SIGNALLED)
         waited = time.monotonic() - self.received
         expects_order = waited < WAIT_FOR_ORDER_SECONDS
         if (
@@ -82,20 +117,22 @@ class DeferredSigterm:
             self.is_told = True
             journal.tell("sigterm")
 
+    def open(self) -> None:
+        self.is_open = True
+        shared_state.set(OPEN)
+
     def pass_on(self) -> None:
         self.is_open, self.received = True, None
-        if not callable(self.handler):
-            import ctypes
-
-            # Python lets only the main thread change a handler.
-            ctypes.pythonapi.PyOS_setsig(int(signal.SIGTERM), None)
-        os.kill(os.getpid(), signal.SIGTERM)
+        if callable(self.handler):
+            os.kill(os.getpid(), signal.SIGTERM)
+        else:
+            die_of_sigterm()
 
     def give_way(self) -> None:
         if DeferredSigterm.current is not self:
             return
         DeferredSigterm.current = None
-        self.is_open = True
+        self.open()
         if installed(signal.SIGTERM) is self:
             install(signal.SIGTERM, self.handler)
         pipe, self.pipe = self.pipe, None

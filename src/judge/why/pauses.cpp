@@ -4,6 +4,20 @@
 #include <utility>
 
 namespace trainsitter {
+namespace {
+
+void add_pause(PauseTimes& times, const Pause& pause) {
+  constexpr std::size_t most_listed = 64;
+  if (pause.kind == PauseKind::evaluation) times.evaluating += pause.length;
+  if (pause.kind == PauseKind::save) times.saving += pause.length;
+  if (pause.kind == PauseKind::unexplained) times.unexplained += pause.length;
+  if (pause.kind == PauseKind::unexplained && pause.length < Seconds{2}) return;
+  times.longest.push_back(pause);
+  if (times.longest.size() > most_listed)
+    times.longest.erase(std::ranges::min_element(times.longest, {}, &Pause::length));
+}
+
+}  // namespace
 
 void Pauses::take_reading(const Reading& reading) {
   if (reading.rewound) last_.reset();
@@ -82,14 +96,12 @@ void Pauses::count(const Interval& interval, Seconds usual, PauseTimes& times) c
   times.saves += saves ? 1 : 0;
   times.evaluations += interval.evaluates ? 1 : 0;
   // One pause with both cannot be split, and evaluation is most often the longer.
-  (interval.evaluates ? times.evaluating : (saves ? times.saving : times.unexplained)) += excess;
-  constexpr std::size_t most_listed = 64;
-  const PauseKind kind =
-      interval.evaluates ? PauseKind::evaluation : (saves ? PauseKind::save : PauseKind::unexplained);
-  if (kind == PauseKind::unexplained && excess < Seconds{2}) return;
-  times.longest.push_back({kind, interval.end, excess});
-  if (times.longest.size() > most_listed)
-    times.longest.erase(std::ranges::min_element(times.longest, {}, &Pause::length));
+  if (interval.evaluates) return add_pause(times, {PauseKind::evaluation, interval.end, excess});
+  // A save may follow a far longer silence.
+  const bool is_all_saving = saves && (!longest_save_ || excess < 2 * *longest_save_ + Seconds{2});
+  const Seconds saving = is_all_saving ? excess : (saves ? *longest_save_ : Seconds{0});
+  if (saves) add_pause(times, {PauseKind::save, interval.end, saving});
+  if (!is_all_saving) add_pause(times, {PauseKind::unexplained, interval.end - saving, excess - saving});
 }
 
 PauseTimes Pauses::times() const {

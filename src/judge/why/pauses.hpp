@@ -16,6 +16,8 @@ class Pauses {
   void note_evaluation() { open_.evaluates = true; }
   // What the job wrote in a stretch of time, apart from its output.
   void note_writes(Time from, Time to, double bytes);
+  // The longest that the job's framework has taken over a save, in this attempt or another.
+  void note_longest_save(Seconds length) { longest_save_ = std::max(longest_save_.value_or(length), length); }
   void skip_interval() { last_.reset(); }
 
   bool has_begun() const { return first_.has_value(); }
@@ -45,6 +47,7 @@ class Pauses {
   std::optional<Mark> first_;
   std::optional<std::int64_t> first_stride_;
   std::optional<Seconds> first_pace_;
+  std::optional<Seconds> longest_save_;
   std::optional<Mark> last_;
   Mark latest_{};  // Perhaps within the open interval.
   bool stamps_are_whole_ = true;

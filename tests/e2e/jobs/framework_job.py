@@ -14,6 +14,7 @@ import torch
 
 STEPS = int(os.environ.get("STEPS", "60"))
 PACE = float(os.environ.get("PACE", "0.02"))
+WORKERS = int(os.environ.get("WORKERS", "0"))
 IS_FIRST = os.environ.get("RANK", "0") == "0"
 
 
@@ -51,6 +52,10 @@ def with_trainer(stage, net):
         def on_step_begin(self, args, state, control, **_):
             take_step(stage, state.global_step + 1)
 
+        def on_save(self, args, state, control, **_):
+            if "SAVES_ONCE" in os.environ and state.global_step == args.save_steps:
+                state.save_steps = STEPS
+
     settings = transformers.TrainingArguments(
         folder_of(stage),
         max_steps=STEPS,
@@ -59,6 +64,8 @@ def with_trainer(stage, net):
         learning_rate=1e-2,
         report_to=[],
         use_cpu=True,
+        dataloader_num_workers=WORKERS,
+        dataloader_persistent_workers="PERSISTS" in os.environ,
         disable_tqdm=True,
     )
     data = [{"x": row, "labels": row.sum()} for row in ROWS]
@@ -85,7 +92,7 @@ def with_lightning(stage, net):
     trainer = lightning.Trainer(
         max_epochs=max(1, 8 * STEPS // len(ROWS)), accelerator="cpu", devices=ranks, default_root_dir=folder_of(stage)
     )
-    trainer.fit(Model(), torch.utils.data.DataLoader(ROWS, batch_size=8))
+    trainer.fit(Model(), torch.utils.data.DataLoader(ROWS, batch_size=8, num_workers=WORKERS))
 
 
 train = with_trainer if sys.argv[1] == "trainer" else with_lightning
