@@ -67,6 +67,7 @@ class CheckpointIndex {
   bool has_settled(CheckpointPlace place) const;
   // Its framework has said, within the last hour, that the save is over.
   bool is_reported_whole(CheckpointPlace place) const;
+  bool is_reported_timed(CheckpointPlace place) const { return is_reported_whole(place) && reported(place).is_timed; }
   // A process that has a file in it open for writing.
   std::optional<int> writer_of(CheckpointPlace place) const;
 
@@ -76,6 +77,9 @@ class CheckpointIndex {
   }
   Standing standing(CheckpointPlace place) const { return entry(place).standing; }
   void set_standing(CheckpointPlace place, Standing standing) { series_[place.series][place.at].standing = standing; }
+  // Only --save-every asked for it.
+  bool is_timed(CheckpointPlace place) const { return entry(place).is_timed; }
+  void set_timed(CheckpointPlace place, bool is_timed) { series_[place.series][place.at].is_timed = is_timed; }
 
   // For the path of one checkpoint, these leave out its siblings.
   std::vector<CheckpointPlace> places(Standing least = Standing::presumed) const;
@@ -91,6 +95,7 @@ class CheckpointIndex {
     mutable std::shared_ptr<const Examination> examination;
     Time quiet_since;
     Standing standing{};
+    bool is_timed = false;
   };
 
   const Entry& entry(CheckpointPlace place) const { return series_[place.series][place.at]; }

@@ -19,6 +19,7 @@ class Stretch {
  public:
   Stretch(const std::deque<WriterSample>& samples, Time from, Time to)
       : samples_{samples},
+        from_{from},
         after_{std::ranges::lower_bound(samples, to, {}, &WriterSample::time)},
         first_{std::ranges::upper_bound(samples, from, {}, &WriterSample::time)} {
     if (first_ != samples.begin()) --first_;
@@ -29,7 +30,10 @@ class Stretch {
   std::optional<bool> wrote(std::uint64_t bytes) const {
     if (bytes == 0 || !is_over() || after_ == first_ || !first_->written_bytes || !after_->written_bytes)
       return std::nullopt;
-    return *after_->written_bytes - *first_->written_bytes >= static_cast<double>(bytes) / 2;
+    const double enough = static_cast<double>(bytes) / 2;
+    if (*after_->written_bytes - *first_->written_bytes >= enough) return true;
+    // It may have written them before it was first looked at.
+    return first_->time > from_ && *after_->written_bytes >= enough ? std::nullopt : std::optional{false};
   }
 
   bool had_logged(const CheckpointReport& report) const {
@@ -55,6 +59,7 @@ class Stretch {
 
  private:
   const std::deque<WriterSample>& samples_;
+  Time from_;
   std::deque<WriterSample>::const_iterator after_;
   std::deque<WriterSample>::const_iterator first_;
 };
@@ -88,6 +93,7 @@ void Provenance::add(const Claim& claim) {
   votes.foreign += claim.basis == Basis::foreign ? 1 : 0;
   votes.own += claim.basis >= Basis::inferred ? 1 : 0;
   if (claim.basis >= Basis::inferred) own_folders_.insert(folder_of(claim.path));
+  if (claim.basis == Basis::named || claim.basis == Basis::seen) sure_folders_.insert(folder_of(claim.path));
   best_own_[claim.series] = std::max(best_own_[claim.series], claim.basis);
 }
 
@@ -172,15 +178,25 @@ std::vector<Claim> Provenance::judge(const CheckpointIndex& index, const Witness
     there_before_.emplace();
     for (const CheckpointPlace place : all) there_before_->insert(index.at(place).path);
   }
-  std::vector<Claim> made;
   for (const CheckpointPlace place : unjudged) {
-    const std::string& path = index.at(place).path;
-    if (const auto writer = index.writer_of(place); writer && witnesses.pids.contains(*writer)) seen_open_.insert(path);
-    if (!index.has_settled(place)) continue;
-    if (const auto basis = seen_open_.erase(path) > 0 ? Basis::seen : basis_for(index, place, witnesses, now))
-      made.push_back(claim_on(index.at(place), *basis));
+    if (const auto writer = index.writer_of(place); writer && witnesses.pids.contains(*writer))
+      seen_open_.insert(index.at(place).path);
   }
-  for (const Claim& claim : made) add(claim);
+  std::erase_if(unjudged, [&](CheckpointPlace place) { return !index.has_settled(place); });
+  // The certain ones come first, since they show where the job saves.
+  std::vector<Claim> made;
+  for (const Basis least : {Basis::named, Basis::foreign}) {
+    const std::size_t first = made.size();
+    std::erase_if(unjudged, [&](CheckpointPlace place) {
+      const bool was_open = seen_open_.erase(index.at(place).path) > 0;
+      const auto basis = was_open ? Basis::seen : basis_for(index, place, witnesses, now);
+      if (basis < least) return false;
+      made.push_back(claim_on(index.at(place), *basis));
+      made.back().is_timed = index.is_reported_timed(place);
+      return true;
+    });
+    for (const Claim& claim : std::span{made}.subspan(first)) add(claim);
+  }
   return made;
 }
 
@@ -209,6 +225,9 @@ Standing Provenance::standing_of(const Checkpoint& checkpoint) const {
                            value_for_series(best_rival_) > std::max(basis, value_for_series(best_own_));
   if (basis == Basis::foreign || (is_outvoted && !is_disowned) || rivals_basis > basis) return Standing::foreign;
   if (rivals_basis == basis) return Standing::disputed;
+  // It was claimed before it was known that the job saves elsewhere.
+  if (basis == Basis::inferred && !sure_folders_.empty() && !sure_folders_.contains(folder_of(asked.path)))
+    return Standing::presumed;
   if (basis > Basis::presumed) return Standing::own;
   if (!is_disowned && value_for_series(best_rival_) >= Basis::inferred) return Standing::foreign;
   return claim == nullptr || own_folders_.empty() || own_folders_.contains(folder_of(asked.path)) ? Standing::presumed
@@ -216,8 +235,11 @@ Standing Provenance::standing_of(const Checkpoint& checkpoint) const {
 }
 
 void Provenance::mark(CheckpointIndex& index) const {
-  for (const CheckpointPlace place : index.places(Standing::foreign))
+  for (const CheckpointPlace place : index.places(Standing::foreign)) {
     index.set_standing(place, standing_of(index.at(place)));
+    const Claim* const claim = find(claim_on(index.at(place), {}));
+    index.set_timed(place, claim != nullptr && claim->is_timed);
+  }
 }
 
 std::vector<Claim> claims_that_stand(std::span<const Claim> claims) {

@@ -58,6 +58,7 @@ class Provenance {
   std::map<std::string, Time> adopted_;       // By series.
   std::map<std::string, Votes> votes_;        // By series.
   std::set<std::string> own_folders_;
+  std::set<std::string> sure_folders_;  // Where the job was seen to save, or which it has named.
   std::multimap<std::string, Claim> rivals_;
   std::map<std::string, Basis> best_rival_;  // By series, of those written since we started.
   std::map<std::string, Basis> best_own_;

@@ -47,7 +47,9 @@ class SeriesPruner {
   void run(const Inspection& inspection, PruneResult& result) {
     if (places_.empty()) return;
     auto pins = find_pins(index_, places_);
-    if (request_.only) pin_all_but(*request_.only, pins);
+    for (const CheckpointPlace place : places_) {
+      if (request_.only_timed && !index_.is_timed(place)) pins.emplace(index_.at(place).path, "the job's own");
+    }
     PrunePlan plan;
     for (bool has_read = true; std::exchange(has_read, false);) {
       plan = make_plan(pins);
@@ -61,15 +63,6 @@ class SeriesPruner {
   }
 
  private:
-  void pin_all_but(const std::vector<std::string>& paths, std::map<std::string, std::string>& pins) const {
-    std::set<Path> unpinned;
-    for (const std::string& path : paths) unpinned.insert(real_path(path));
-    for (const CheckpointPlace place : places_) {
-      const std::string& path = index_.at(place).path;
-      if (!unpinned.contains(real_path(path))) pins.emplace(path, "the job's own");
-    }
-  }
-
   PrunePlan make_plan(const std::map<std::string, std::string>& pins) const {
     std::vector<PruneCandidate> candidates;
     for (std::size_t at = 0; at < places_.size(); ++at) {

@@ -12,7 +12,7 @@ struct PruneRequest {
   // Asked before each deletion.
   std::function<bool()> may_delete = [] { return false; };
   std::function<bool(const std::string&)> is_being_sent = [](const std::string&) { return false; };
-  std::optional<std::vector<std::string>> only;  // No other path may go.
+  bool only_timed = false;
 };
 
 struct PruneResult {

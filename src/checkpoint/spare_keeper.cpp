@@ -66,7 +66,8 @@ std::optional<std::string> SpareKeeper::tend(const Situation& situation) {
   CheckpointReport newest = situation.index.report(*situation.chosen);
   const auto lacks_one = [&](std::string_view why) -> std::optional<std::string> {
     if (std::exchange(has_told_, true)) return std::nullopt;
-    return printable(fmt::format("{} is the only good checkpoint, and has no spare: {}", newest.path, why), 1000);
+    return printable(fmt::format("{} is the only checkpoint known to be good, and has no spare: {}", newest.path, why),
+                     1000);
   };
   const bool is_outdated = !report_ || report_->written < newest.written;
   if (!newest.good || (report_ && (situation.is_pinned || report_->written > newest.written))) return std::nullopt;

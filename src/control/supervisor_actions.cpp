@@ -82,10 +82,8 @@ bool Supervisor::carry_out(const StopJob& action) {
 bool Supervisor::carry_out(const PruneCheckpoints& action) {
   const auto is_not_held = [folder = recorder_.folder()] { return !read_owner_requests(folder, wall_now()).holds; };
   PruneRequest request{prune_rules_, action.troubles, is_not_held};
-  if (action.only) {
-    request.rules = {.keep = std::min<std::int64_t>(prune_rules_.keep, 2), .keep_every = 0};
-    request.only = action.only;
-  }
+  request.only_timed = action.only_timed;
+  if (action.only_timed) request.rules = {.keep = 1, .keep_every = prune_rules_.keep_every};
   if (mirror_) request.is_being_sent = mirror_->is_being_sent();
   if (!cleanup_.is_busy()) cleanup_.start(*observer_.verified_checkpoints(), request);
   return false;

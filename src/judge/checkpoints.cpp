@@ -151,7 +151,8 @@ void CheckpointDetector::judge_space(const CheckpointSurvey& survey, const Situa
   if (situation.pruned_to)
     needed = std::clamp(static_cast<double>(*situation.pruned_to + 1 - std::ssize(survey.current)), 1.0, needed);
   if (situation.progress.finished || room_for >= needed) {
-    if (space_.is_open()) space_.clear("there is room again", Severity::info);
+    if (space_.is_open())
+      space_.clear(room_for >= needed ? "there is room again" : "no more checkpoints are due", Severity::info);
     return;
   }
   const char* const what =

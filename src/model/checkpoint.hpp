@@ -76,6 +76,7 @@ struct Claim {
   std::string series;
   Time written;
   Basis basis{};
+  bool is_timed = false;  // Only --save-every asked for it.
 };
 
 // A second copy of a job's only good checkpoint, which the job is about to overwrite or replace.

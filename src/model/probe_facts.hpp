@@ -13,6 +13,7 @@ namespace trainsitter {
 struct ReportedSave {
   bool is_open = false;
   std::optional<Time> complete;  // On the clock of files. Only a framework knows that nothing more belongs to it.
+  bool is_timed = false;         // Only --save-every asked for it.
 
   bool operator==(const ReportedSave&) const = default;
 };
@@ -26,7 +27,6 @@ struct OrderStatus {
   bool is_answered = false;                     // By each, or refused by one.
   std::string path;                             // Empty if it was refused.
   Time answered;
-  bool was_due = false;  // The job would have saved at that step anyway.
 };
 
 // Of the present attempt.
@@ -57,6 +57,7 @@ struct ProbeOrders {
   std::int64_t save = 0;  // The id of the latest order.
   bool holds = false;     // Take no step after that save.
   bool stops = false;     // Keep no SIGTERM back.
+  bool is_timed = false;  // Only --save-every asked for that save.
 
   bool operator==(const ProbeOrders&) const = default;
 };

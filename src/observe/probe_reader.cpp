@@ -176,7 +176,7 @@ void ProbeReader::take_save(const Json& fact, Process& process, Time time) {
       saves_.erase(save_order_.front());
       save_order_.erase(save_order_.begin());
     }
-    saves_[path] = {.is_open = true};
+    saves_[path] = {.is_open = true, .is_timed = is_set(fact, "is_timed")};
     if (is_set(fact, "is_all")) saves_awaited_.try_emplace(path, ranks_);
     process.save_began = time;
     facts_.last_save = path;
@@ -210,7 +210,6 @@ void ProbeReader::take_reply(const Json& fact, const Process& process) {
   } else if (!order.is_answered) {
     order.path = exact(fact, "path");
     order.answered = steady_now();
-    order.was_due |= is_set(fact, "was_due");
     answers_.insert(process.rank);
     order.is_answered = order.path.empty() || answers_.size() >= ranks_;
   }

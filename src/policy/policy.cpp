@@ -82,12 +82,12 @@ void look_after_checkpoints(Decision& decision, const Situation& situation) {
   if (decision.state.is_held) return;
   if (options.recovery.auto_restart && run.training.first && !job.end && !attempt.obstacles.empty())
     decision.actions.emplace_back(ClearObstacles{std::exchange(attempt.obstacles, {})});
-  if (!run.checkpoints_are_new || !needs_pruning(*run.checkpoints, options.prunes_at_percent)) return;
-  if (options.prunes) {
+  if (!run.checkpoints_are_new) return;
+  if (options.prunes && needs_pruning(*run.checkpoints, options.prunes_at_percent)) {
     decision.actions.emplace_back(PruneCheckpoints{std::move(troubles)});
-  } else if (!decision.state.timed_saves.empty()) {
+  } else if (options.recovery.save_every && needs_pruning(*run.checkpoints, std::nullopt)) {
     // Saves that we have added must not fill a disk on which the job alone would have fitted.
-    decision.actions.emplace_back(PruneCheckpoints{std::move(troubles), decision.state.timed_saves});
+    decision.actions.emplace_back(PruneCheckpoints{std::move(troubles), true});
   }
 }
 

@@ -63,7 +63,7 @@ struct StopJob {
 };
 struct PruneCheckpoints {
   std::vector<Onset> troubles;
-  std::optional<std::vector<std::string>> only;  // No other path may go.
+  bool only_timed = false;
 };
 struct PinSpare {
   bool is_pinned = false;

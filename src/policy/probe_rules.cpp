@@ -48,13 +48,12 @@ class SaveOrderer {
         options_{situation.options.recovery} {}
 
   void run() {
-    note_timed_save();
     const bool is_terminated = situation_.job.is_terminated || probe_.has_sigterm;
     const int reasons_to_hold = count_reasons_to_hold(is_terminated);
     if (is_fit() && reasons_to_hold > attempt_.reasons_to_hold) {
       attempt_.reasons_to_hold = reasons_to_hold;
       order(true, is_terminated ? "saving before the SIGTERM goes on to the job" : "saving before the job is stopped");
-    } else if (is_fit() && !is_pending() && (is_asked_anew() || is_due_by_the_clock())) {
+    } else if (is_fit() && !is_pending() && (is_asked_anew() || (is_due_by_the_clock() && has_room()))) {
       order(false, "");
     }
     const OrderStatus& status = probe_.order;
@@ -66,22 +65,12 @@ class SaveOrderer {
     const SaveOrder last = attempt_.order.value_or(SaveOrder{});
     const bool has_loss = run_.training.progress.loss_points > 0 && !run_.training.counted_by_probe;
     const bool defers = recovers(options_) && is_fit() && !probe_.handles_sigterm && !stops;
-    const OrderProbe orders{{attempt_.number, has_loss, last.id, last.holds, stops},
+    const OrderProbe orders{{attempt_.number, has_loss, last.id, last.holds, stops, last.is_timed},
                             defers ? options_.grace : Seconds{0}};
     if (orders != situation_.job.orders) decision_.actions.emplace_back(orders);
   }
 
  private:
-  void note_timed_save() {
-    constexpr std::size_t most_remembered = 1000;
-    const OrderStatus& status = probe_.order;
-    if (!attempt_.order || status.id != attempt_.order->id || !status.is_answered || status.path.empty()) return;
-    std::vector<std::string>& timed = decision_.state.timed_saves;
-    std::erase(timed, status.path);
-    if (attempt_.order->is_timed && !status.was_due) timed.push_back(status.path);
-    if (timed.size() > most_remembered) timed.erase(timed.begin());
-  }
-
   // Broken weights could push the last good checkpoint out of the job's rotation.
   bool has_broken_loss() const {
     const auto& last = run_.training.last;
@@ -104,6 +93,14 @@ class SaveOrderer {
     const Time last = std::max(
         {*probe_.loop_began, probe_.last_save_ended.value_or(Time{}), attempt_.order.value_or(SaveOrder{}).made});
     return options_.save_every && run_.time - last >= *options_.save_every && probe_.pause.empty();
+  }
+
+  // The last room on the disk is for the job's own next save.
+  bool has_room() {
+    if (!run_.checkpoints || !needs_pruning(*run_.checkpoints, std::nullopt)) return true;
+    if (!std::exchange(decision_.state.has_told_of_no_room, true))
+      note(decision_, "save", "--save-every waits while the disk has no room for two more checkpoints");
+    return false;
   }
 
   int count_reasons_to_hold(bool is_terminated) {
@@ -166,8 +163,10 @@ class SaveOrderer {
 }  // namespace
 
 std::string advice_on_resuming(const ProbeFacts& probe) {
-  return probe.resume_args.empty() ? "Have it load $TRAINSITTER_CHECKPOINT, or pass that with --resume-args."
-                                   : fmt::format("Its options suggest --resume-args '{}'.", probe.resume_args);
+  return probe.resume_args.empty()
+             ? "Have it load $TRAINSITTER_CHECKPOINT, or pass that with --resume-args."
+             : fmt::format("Unless it loads $TRAINSITTER_CHECKPOINT, its options suggest --resume-args '{}'.",
+                           probe.resume_args);
 }
 
 void consider_probe(Decision& decision, const Situation& situation) {

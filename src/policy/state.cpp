@@ -100,6 +100,7 @@ void list_fields(PolicyState& state, auto field) {
   field("is_held", state.is_held);
   field("has_told_of_loop", state.has_told_of_loop);
   field("has_told_of_saves", state.has_told_of_saves);
+  field("has_told_of_no_room", state.has_told_of_no_room);
   field("restarts", state.restarts);
   field("furthest_step", state.furthest_step);
   field("furthest_checkpoint", state.furthest_checkpoint);
@@ -111,7 +112,6 @@ void list_fields(PolicyState& state, auto field) {
   field("rolled_back_until", state.rolled_back_until);
   field("retried", state.retried);
   field("saves", state.saves);
-  field("timed_saves", state.timed_saves);
   field("attempt", state.attempt);
 }
 

@@ -106,6 +106,7 @@ struct PolicyState {
   bool is_held = false;
   bool has_told_of_loop = false;
   bool has_told_of_saves = false;
+  bool has_told_of_no_room = false;
   std::int64_t restarts = 0;
   std::optional<std::int64_t> furthest_step;
   std::optional<std::int64_t> furthest_checkpoint;
@@ -117,7 +118,6 @@ struct PolicyState {
   std::optional<std::int64_t> rolled_back_until;  // A rise that begins by this step has had its one rollback.
   std::vector<Cause> retried;                     // One entry for each time that --retry-args were taken up.
   std::vector<Save> saves;                        // The latest.
-  std::vector<std::string> timed_saves;           // The paths of the latest that only --save-every asked for.
   AttemptState attempt;
 };
 

@@ -36,7 +36,8 @@ std::string lines_of(std::span<const Claim> claims) {
     text += to_text({{"path", claim.path},
                      {"series", claim.series},
                      {"written", json_of(claim.written)},
-                     {"basis", name_of(claim.basis)}}) +
+                     {"basis", name_of(claim.basis)},
+                     {"is_timed", claim.is_timed}}) +
             "\n";
   }
   return text;
@@ -45,7 +46,8 @@ std::string lines_of(std::span<const Claim> claims) {
 void take_line(const Json& line, CheckpointRecord& record) {
   if (const auto basis = member_as<Basis>(line, "basis")) {
     record.claims.push_back({exact_text(line, "path"), exact_text(line, "series"),
-                             member_as<Time>(line, "written").value_or(Time{}), *basis});
+                             member_as<Time>(line, "written").value_or(Time{}), *basis,
+                             member_as<bool>(line, "is_timed").value_or(false)});
   } else if (member(line, "sources").is_object()) {
     record.sources = counts_in(member(line, "sources"));
   } else if (member(line, "spare").is_string()) {

@@ -32,7 +32,8 @@ Result<> write_probe_orders(const Path& folder, const ProbeOrders& orders) {
                                                             {"has_loss", orders.has_loss},
                                                             {"save", orders.save},
                                                             {"holds", orders.holds},
-                                                            {"stops", orders.stops}}));
+                                                            {"stops", orders.stops},
+                                                            {"is_timed", orders.is_timed}}));
 }
 
 void agree_on_step(const Path& folder, std::int64_t order, std::int64_t step) {

@@ -61,8 +61,10 @@ def spares(work):
 
 def wait_for_spare(work, content):
     def holds_it():
+        # Until it is recorded, a copy is given up if its original changes.
+        records = "".join(path.read_text() for path in work.path.glob("runs/*/checkpoints.jsonl"))
         try:
-            return any(spare.read_bytes() == content for spare in spares(work))
+            return any(spare.read_bytes() == content and spare.parent.name in records for spare in spares(work))
         except FileNotFoundError:  # It is being renewed.
             return False
 

@@ -48,6 +48,13 @@ def test_the_real_recorders_dumps_name_the_rank(work):
     assert work.check("absent")["failure"] is None, "the job has trained on since"
 
 
+def test_a_call_that_has_timed_out_is_dumped_as_open(work):
+    work.call("run", "--name", "job", "--", *RANKS, "absent", "1")
+    dumps = [pickle.loads(path.read_bytes()) for path in work.path.glob("runs/job_1/hook/flight/1/*-rank_[02]")]
+    last_calls = [dump["entries"][-1] for dump in dumps if dump["rank_state"] == "waits"]
+    assert {(call["collective_seq_id"], call["retired"]) for call in last_calls} == {(11, False)}
+
+
 def test_a_dump_is_never_executed(work):
     class Payload:
         def __reduce__(self):

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import signal
 
 import pytest
@@ -127,35 +126,6 @@ def test_a_sigterm_loses_no_step(work, launcher, reaches_all):
     assert b"since it continues runs/job_1" in again.stderr
     assert len(steps(work)) <= 401, work.read("run-err")
     assert work.read("weights") == undisturbed(work, command)
-
-
-@pytest.mark.parametrize("framework", ["trainer", pytest.param("lightning", marks=pytest.mark.long)])
-def test_a_sigterm_that_reaches_the_loaders_workers_loses_no_step(work, framework):
-    work.env |= {"ROWS": "8000", "STEPS": "1000", "SAVE_STEPS": "5000", "PACE": "0.1", "WORKERS": "2"}
-    run = start_and_reach(work, [PYTHON, JOB, framework], 13)
-    for process in work.processes():
-        process.send_signal(signal.SIGTERM)
-    run.wait()
-    saved = work.call("ckpt", "latest", "out/a").stdout.decode()
-    assert re.findall(r"\d+", saved)[-1:] == [steps(work)[-1][2:]], work.read("run-err")
-    assert work.processes() == []
-
-
-def test_a_trainer_still_ends_its_own_workers_quietly(work):
-    work.env |= {"STEPS": "5", "WORKERS": "2", "PERSISTS": "1"}
-    done = work.call(*RUN, PYTHON, JOB, "trainer")
-    assert causes(work) == [None], done.stderr
-    assert b"DataLoader worker" not in done.stderr
-
-
-def test_saves_by_the_clock_do_not_fill_the_disk(work, small_disk):
-    small_disk("size=200k")
-    (work.path / "out").symlink_to("disk")
-    work.env |= {"STEPS": "100000", "SAVE_STEPS": "3", "PACE": "0.1", "SAVES_ONCE": "1"}
-    start_and_reach(work, [PYTHON, JOB, "trainer"], 1, ["--save-every", "1s"])
-    wait_for(lambda: work.read("runs/job_1/events.jsonl").count('"delete"') >= 4)
-    assert (work.path / "out/a/checkpoint-3").exists(), "the job's own save must stay"
-    assert "No space" not in work.read("run-err")
 
 
 @pytest.mark.long

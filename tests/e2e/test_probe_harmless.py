@@ -88,7 +88,12 @@ LIBRARIES = {
     "MLflow": "mlflow.tracking.fluent",
 }
 # Enough of a library for the probe to start, at a small part of the cost of a real one.
-TRACKER = "def log_metric(key, value, step=None): return value\ndef log_metrics(metrics, step=None): pass\n"
+TRACKER = """
+def log_metric(key, value, step=None): return value
+def log_metrics(metrics, step=None): pass
+def log_param(key, value): pass
+def log_params(params): pass
+"""
 
 
 def fake(work, module, source=""):

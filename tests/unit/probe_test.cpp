@@ -68,26 +68,32 @@ TEST_F(SavingOnDemand, TheClockCountsFromTheLastSaveOfAnyKind) {
   EXPECT_FALSE(orders().holds);
 }
 
-TEST_F(SavingOnDemand, OnlySavesThatTheClockAddedGoAndOnlyWhenTheDiskFills) {
+TEST_F(SavingOnDemand, OnlyTheClocksSavesAreMarkedAsTimed) {
   job_.options.recovery.save_every = Seconds{600};
   job_.tick(601);
+  EXPECT_TRUE(orders().is_timed);
   answer("/out/timed");
-  job_.tick(601);
-  job_.run.probe.order = {.id = orders().save, .is_answered = true, .path = "/out/due", .was_due = true};
-  job_.tick(1);
   job_.run.requests.saves = job_.run.time;
-  job_.tick(1);
-  answer("/out/asked-for");
+  job_.tick(601);
+  EXPECT_FALSE(orders().is_timed);
+}
+
+TEST_F(SavingOnDemand, OnAFullDiskTheClockWaitsAndItsOldSavesGo) {
+  job_.options.recovery.save_every = Seconds{600};
   job_.save(10);
   job_.checkpoints()[0].bytes = 100;
   job_.run.checkpoints_are_new = true;
+  job_.run.checkpoints->disk = {"/out", 1000, 150};
+  job_.tick(601);
+  EXPECT_EQ(orders().save, 0);
+  ASSERT_FALSE(job_.prunings.empty());
+  EXPECT_TRUE(job_.prunings[0].only_timed);
+
+  job_.prunings.clear();
   job_.run.checkpoints->disk = {"/out", 1000, 500};
   job_.tick(1);
+  EXPECT_NE(orders().save, 0);
   EXPECT_TRUE(job_.prunings.empty());
-  job_.run.checkpoints->disk = {"/out", 1000, 150};
-  job_.tick(1);
-  ASSERT_FALSE(job_.prunings.empty());
-  EXPECT_THAT(job_.prunings[0].only, testing::Optional(testing::ElementsAre("/out/timed")));
 }
 
 TEST_F(SavingOnDemand, TheOwnerIsAnsweredOnlyOnceItHasBeenRead) {

@@ -186,6 +186,62 @@ class SharedFolder {
   std::vector<PretendWriter> writers_;
 };
 
+// Two jobs save as much at the same moment, and only this one's writes are seen.
+class SavesThatCoincide : public testing::Test {
+ protected:
+  SavesThatCoincide() { witnesses_.samples = {{started_, 0, {}}, {started_ + Seconds{200}, 1e6, {}}}; }
+
+  Path save(const Path& folder) { return scratch_.write(folder / "model_10.pt", content_of("model_10.pt", 1, 10)); }
+  void save_own() { witnesses_.opened.insert(real_path(save("out/own"))); }
+
+  std::vector<std::string> folders_that_may_be_pruned() {
+    CheckpointIndex index{scratch_ / "out", {.of_new_ones = Standing::foreign}};
+    index.note_writer_has_ended(true);
+    EXPECT_TRUE(index.scan());
+    std::ranges::copy(provenance_.judge(index, witnesses_, started_ + Seconds{300}), std::back_inserter(claims_));
+    provenance_.mark(index);
+    std::vector<std::string> folders;
+    for (const CheckpointPlace place : index.places(Standing::own))
+      folders.push_back(index.at(place).folder().filename());
+    return folders;
+  }
+
+  ScratchFolder scratch_;
+  Time started_ = wall_now() - Seconds{100};
+  Provenance provenance_{scratch_ / "out", started_, {}};
+  Witnesses witnesses_;
+  std::vector<Claim> claims_;
+};
+
+TEST_F(SavesThatCoincide, TheOtherIsNotClaimedInTheSameLook) {
+  save("out/other");
+  save_own();
+  EXPECT_THAT(folders_that_may_be_pruned(), testing::ElementsAre("own"));
+  EXPECT_EQ(std::ranges::count(claims_, Basis::inferred, &Claim::basis), 0);
+}
+
+TEST_F(SavesThatCoincide, TheOtherIsGivenUpOnceTheJobsOwnIsSeen) {
+  save("out/other");
+  ASSERT_THAT(folders_that_may_be_pruned(), testing::ElementsAre("other"));
+  save_own();
+  EXPECT_THAT(folders_that_may_be_pruned(), testing::ElementsAre("own"));
+}
+
+TEST(Provenance, ASaveThatBeganBeforeTheFirstLookIsStillTheJobs) {
+  const ScratchFolder scratch;
+  const Time now = wall_now();
+  scratch.write("model_10.pt", content_of("model_10.pt", 1, 10));
+  CheckpointIndex index{scratch.path(), {.of_new_ones = Standing::foreign}};
+  index.note_writer_has_ended(true);
+  ASSERT_TRUE(index.scan());
+  const auto basis_if_it_had_written = [&](double bytes) {
+    const Witnesses witnesses{.samples = {{now - Seconds{0.5}, bytes, {}}, {now + Seconds{99}, bytes, {}}}};
+    return Provenance{scratch.path(), now - Seconds{1}, {}}.judge(index, witnesses, now + Seconds{100}).at(0).basis;
+  };
+  EXPECT_EQ(basis_if_it_had_written(1e6), Basis::inferred);
+  EXPECT_EQ(basis_if_it_had_written(0), Basis::foreign);
+}
+
 TEST(SharedFolder, NothingSoundPinnedOrAnotherRunsIsLostAndARestartGetsAGoodOne) {
   std::int64_t deletions = 0;
   std::int64_t resumes = 0;

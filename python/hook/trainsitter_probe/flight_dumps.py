@@ -55,6 +55,11 @@ def may_call_collectives(frame: Any) -> bool:
     return True
 
 
+def has_timed_out(call: dict[str, Any], failed_function: str) -> bool:
+    waited_ms = (time.time_ns() - call["time_created_ns"]) / 1e6
+    return call["profiling_name"] == f"gloo:{failed_function}" and bool(waited_ms >= call["timeout_ms"])
+
+
 class Dumper:
     def __init__(self, c10d: Any) -> None:
         self.c10d = c10d
@@ -112,18 +117,21 @@ class Dumper:
         self.standing = status, calls, state
         self.write(calls, state)
 
-    def dump_failure(self) -> None:
+    def dump_failure(self, function: str = "") -> None:
         """Gloo marks a call that has timed out as ended, so a dump from while it waited says more."""
         status = self.recorder.status()
         if not self.standing or self.standing[0][0] != status[0]:
-            self.standing = status, self.recorder.calls(self.joined_ns), "failed"
+            calls = self.recorder.calls(self.joined_ns)
+            self.standing = status, calls, "failed"
+            if calls and has_timed_out(calls[-1], function):
+                self.standing = status, [*calls[:-1], {**calls[-1], "retired": False}], "waits"
         self.write(*self.standing[1:])
 
-    def after_error(self) -> None:
+    def after_error(self, function: str) -> None:
         """At once, since the launcher is about to end this process. A job that catches many errors pays seldom."""
         if self.pid == os.getpid() and sys.exc_info()[1] is not None and time.monotonic() > self.next_error:
             self.next_error = time.monotonic() + 10
-            journal.attend([self.dump_failure])
+            journal.attend([lambda: self.dump_failure(function)])
 
     def leave(self) -> None:
         if self.pid == os.getpid():

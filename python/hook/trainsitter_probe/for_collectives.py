@@ -32,9 +32,9 @@ def attach(distributed: Any, adapter: Adapter) -> None:
         dumper.join(group)
         journal.open()
 
-    def before_logging(*_arguments: Any, **_options: Any) -> None:
+    def before_logging(function: str, /, *_arguments: Any, **_options: Any) -> None:
         if dumper is not None:
-            dumper.after_error()
+            dumper.after_error(function)
 
     # These return at once, so no frame of ours is in the stack while the ranks wait for one another.
     if hasattr(c10d, "_process_group_name"):

@@ -155,14 +155,14 @@ class FitFollower:
 
     @staticmethod
     def save(loop: Loop) -> None:
-        assert loop.demand is not None
-        path = f"{folder_of(loop.trainer)}/trainsitter-step={progress.step}.ckpt"
-        try:
-            loop.trainer.save_checkpoint(path)
-        except Exception as error:
-            loop.demand.note_failed(error)
-        else:
-            loop.demand.note_saved(path, lambda: bool(loop.trainer.received_sigterm))
+        trainer = loop.trainer
+        path = f"{folder_of(trainer)}/trainsitter-step={progress.step}.ckpt"
+
+        def clean_up() -> None:
+            if not is_resumable(path):
+                os.remove(path)
+
+        loop.serve_order(path, lambda: trainer.save_checkpoint(path), clean_up, lambda: bool(trainer.received_sigterm))
 
     def before_save(self, trainer: Any, filepath: Any, weights_only: Any = None, *_more: Any, **_options: Any) -> Any:
         return self.loop.begin_save(filepath, not weights_only) if self.loop else saves.begin(filepath, is_all=True)

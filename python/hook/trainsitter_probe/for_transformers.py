@@ -94,25 +94,24 @@ class TrainerFollower:
                 journal.tell("remark", text="with save_only_model, a restart would begin with a new optimizer")
 
     def serve_order(self, _kept: object = None, has_succeeded: bool = True) -> None:
-        """After the step's own logging and evaluation. A save that the job has not asked for must not fail it."""
+        """After the step's own logging and evaluation."""
         loop = self.loop
         if not self.is_ordered or not has_succeeded or loop is None or loop.demand is None:
             return
         self.is_ordered = False
         trainer = loop.trainer
         path = self.path_of_save(trainer)
-        is_new = not os.path.exists(path)
-        was_due = self.saved_step == progress.step
-        try:
-            if not was_due:
+
+        def save() -> None:
+            if self.saved_step != progress.step:
                 trainer._save_checkpoint(trainer.model_wrapped, None)
                 trainer.callback_handler.call_event("on_save", trainer.args, trainer.state, trainer.control)
-        except Exception as error:
-            if is_new and journal.rank == 0 and not os.path.exists(f"{path}/trainer_state.json"):
-                shutil.rmtree(path, ignore_errors=True)
-            loop.demand.note_failed(error)
-        else:
-            loop.demand.note_saved(path, lambda: False, was_due)
+
+        def clean_up() -> None:
+            if not os.path.exists(f"{path}/trainer_state.json"):
+                shutil.rmtree(path)
+
+        loop.serve_order(path, save, clean_up, lambda: False)
 
     @staticmethod
     def path_of_save(trainer: Any, trial: Any = None) -> str:

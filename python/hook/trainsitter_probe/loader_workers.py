@@ -6,6 +6,7 @@ A scheduler signals them too, and PyTorch ends the loop as soon as one has died.
 from __future__ import annotations
 
 import _thread
+import contextlib
 import os
 import signal
 import time
@@ -18,6 +19,10 @@ from .journal import name_own_thread
 from .patching import Adapter
 from .sigterm import DEFERRING, OPEN, SIGNALLED, WAIT_FOR_ORDER_SECONDS, shared_state
 
+# PyTorch's own handler ends a worker at its parent's signal, even one that is stuck with the GIL. It moves to this
+# signal, which other children ignore, and the trainer sends that too.
+DISMISSAL = signal.SIGURG
+
 
 class WorkerSigterm:
     """A handler, since an ignored signal stays ignored in the programs that a worker starts."""
@@ -25,7 +30,7 @@ class WorkerSigterm:
     def __init__(self) -> None:
         self.reading, self.writing = os.pipe()
         os.set_blocking(self.writing, False)
-        # A thread hears of the signal even while the main one is in native code.
+        # A thread hears of the signal even while the main one waits in native code.
         _thread.start_new_thread(self.end_with_trainer, ())
         signal.set_wakeup_fd(self.writing, warn_on_full_buffer=False)
 
@@ -38,24 +43,39 @@ class WorkerSigterm:
         name_own_thread()
         while signal.SIGTERM not in os.read(self.reading, 4096) or sigterm.installed(signal.SIGTERM) is not self:
             pass
-        began = time.monotonic()
+        began, was_for_all = time.monotonic(), False
         patience = {OPEN: 0, DEFERRING: WAIT_FOR_ORDER_SECONDS, SIGNALLED: SETTINGS["grace"]}
-        while time.monotonic() - began < patience[shared_state.of_parent()]:
+        while time.monotonic() - began < patience[state := shared_state.of_parent()]:
+            was_for_all |= state == SIGNALLED
             time.sleep(0.05)
-        # A trainer ends its workers with this signal as it exits, and takes any other status for a crash.
-        if shared_state.of_parent() == OPEN:
+        # The trainer would take any other status for a crash.
+        if was_for_all:
             os._exit(0)
         sigterm.die_of_sigterm()
 
 
 def defer_sigterm(_kept: None, _has_succeeded: bool) -> None:
     """In a worker, once PyTorch has set its own handlers."""
-    if shared_state.pid == os.getppid():
+    if shared_state.pid != os.getppid():
+        return
+    import ctypes
+
+    libc, action = ctypes.CDLL(None), ctypes.create_string_buffer(512)
+    if libc.sigaction(signal.SIGTERM, None, action) == 0 and libc.sigaction(DISMISSAL, action, None) == 0:
         sigterm.install(signal.SIGTERM, WorkerSigterm())
         signal.siginterrupt(signal.SIGTERM, False)
 
 
+def before_terminate(child: Any) -> None:
+    if shared_state.pid == os.getpid() and child.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child.pid, DISMISSAL)
+
+
 def attach(torch: Any, adapter: Adapter) -> None:
+    from multiprocessing import popen_fork
+
+    adapter.wrap(popen_fork.Popen, "terminate", before_terminate)
     adapter.wrap(torch.utils.data._utils.signal_handling, "_set_worker_signal_handlers", after=defer_sigterm)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import signal
 import time
 from collections.abc import Callable
@@ -10,6 +12,7 @@ from typing import Any
 
 from . import saves
 from .files import ATTEMPT, SETTINGS
+from .journal import journal
 from .on_demand import SavesOnDemand
 from .patching import Adapter, leave_out_our_frame
 from .progress import progress
@@ -25,6 +28,7 @@ class Loop:
         self.trainer = trainer
         self.stage = stage
         self.demand: SavesOnDemand | None = None
+        self.is_serving_order = False
         shared_state.prepare()
 
     def begin(self, step: int, total: int | None, folder: str | None, has_own_handler: bool) -> None:
@@ -47,10 +51,31 @@ class Loop:
         self.demand = SavesOnDemand(has_own_handler) if folder else None
 
     def begin_save(self, target: Any, is_resumable: bool = True) -> saves.Save | None:
-        save = saves.begin(target, is_handed=is_resumable and bool(SETTINGS.get("hands_over")), is_all=True)
+        is_handed = is_resumable and bool(SETTINGS.get("hands_over"))
+        is_timed = self.is_serving_order and self.demand is not None and self.demand.is_timed
+        save = saves.begin(target, is_handed=is_handed, is_all=True, is_timed=is_timed)
         if save is not None:
             self.stage.note_save(save.path, time.time())
         return save
+
+    def serve_order(
+        self, path: str, save: Callable[[], None], clean_up: Callable[[], None], is_told_to_stop: Callable[[], bool]
+    ) -> None:
+        """A save that the job has not asked for must not fail it, nor leave a piece on its disk."""
+        assert self.demand is not None
+        is_new = not os.path.exists(path)
+        self.is_serving_order = True
+        try:
+            save()
+        except Exception as error:
+            if is_new and journal.rank == 0:
+                with contextlib.suppress(OSError):
+                    clean_up()
+            self.demand.note_failed(error)
+            return
+        finally:
+            self.is_serving_order = False
+        self.demand.note_saved(path, is_told_to_stop)
 
     def end(self, has_succeeded: bool) -> None:
         progress.end_loop(has_succeeded)

@@ -29,6 +29,8 @@ class SavesOnDemand:
         self.agreed: int | None = None
         self.promised_at: float | None = None
         self.is_pending = False
+        self.is_timed = False  # Only the clock has asked for the pending save.
+        self.has_saved_for_stop = False
         self.pace = time.monotonic(), progress.step
         self.steps_per_second = 0.0
         self.sigterm = DeferredSigterm(has_own_handler)
@@ -37,6 +39,9 @@ class SavesOnDemand:
     def close(self) -> None:
         journal.chores.remove(self.attend)
         journal.is_hurried = False
+        if self.sigterm.received is not None and not self.has_saved_for_stop:
+            journal.tell("remark", text="the training loop ended before it could save for the SIGTERM")
+            journal.attend([])
         self.sigterm.give_way()
 
     def attend(self) -> None:
@@ -54,6 +59,7 @@ class SavesOnDemand:
 
     def take_order(self, now: float) -> None:
         self.order, self.is_pending, self.agreed = journal.orders["save"], True, None
+        self.is_timed = bool(journal.orders.get("is_timed"))
         # First, so that the training thread cannot run past the promise while it is being made.
         self.fence = 0
         if journal.ranks == 1:
@@ -90,19 +96,19 @@ class SavesOnDemand:
             time.sleep(0.005)
         return self.is_pending and self.agreed is not None and step >= self.agreed
 
-    def answer(self, path: str | None, was_due: bool = False) -> None:
-        journal.tell("answer", order=self.order, path=path, was_due=was_due)
+    def answer(self, path: str | None) -> None:
+        journal.tell("answer", order=self.order, path=path)
         self.fence, self.agreed, self.is_pending = math.inf, None, False
 
     def note_failed(self, error: Exception) -> None:
         journal.tell("remark", text=f"the save that was ordered has failed: {type(error).__name__}: {error}"[:300])
         self.answer(None)
 
-    def note_saved(self, path: str, is_told_to_stop: Callable[[], bool], was_due: bool = False) -> None:
+    def note_saved(self, path: str, is_told_to_stop: Callable[[], bool]) -> None:
         """Any further step would be lost if the job is about to be stopped, so then it waits for that."""
         holds = journal.orders.get("holds")
-        self.sigterm.is_held = bool(holds)
-        self.answer(path, was_due)
+        self.sigterm.is_held = self.has_saved_for_stop = bool(holds)
+        self.answer(path)
         deadline = time.monotonic() + LONGEST_HOLD_SECONDS
         while holds and not self.is_pending and time.monotonic() < deadline and not is_told_to_stop():
             time.sleep(0.02)

@@ -60,7 +60,7 @@ class DeferredSigterm:
 
     def __init__(self, has_own_handler: bool) -> None:
         self.received: float | None = None
-        self.is_told = self.is_held = False
+        self.is_told = self.is_held = self.was_deferred = self.has_handled = False
         self.is_open = True  # A signal goes straight on to `handler`.
         self.pipe: tuple[int, int] | None = None
         self.handler = installed(signal.SIGTERM)
@@ -86,7 +86,10 @@ class DeferredSigterm:
             self.received = self.received or time.monotonic()
             journal.wake()
         elif callable(self.handler):
-            self.handler(number, frame)
+            # Lightning's calls a collective, so each rank must run it once, however many pass the signal on.
+            if not self.has_handled:
+                self.has_handled = self.was_deferred
+                self.handler(number, frame)
         else:
             self.pass_on()
 
@@ -122,7 +125,7 @@ class DeferredSigterm:
         shared_state.set(OPEN)
 
     def pass_on(self) -> None:
-        self.is_open, self.received = True, None
+        self.is_open, self.was_deferred, self.received = True, True, None
         if callable(self.handler):
             os.kill(os.getpid(), signal.SIGTERM)
         else:

@@ -52,14 +52,11 @@ def with_trainer(stage, net):
         def on_step_begin(self, args, state, control, **_):
             take_step(stage, state.global_step + 1)
 
-        def on_save(self, args, state, control, **_):
-            if "SAVES_ONCE" in os.environ and state.global_step == args.save_steps:
-                state.save_steps = STEPS
-
     settings = transformers.TrainingArguments(
         folder_of(stage),
         max_steps=STEPS,
         save_steps=int(os.environ.get("SAVE_STEPS", "20")),
+        save_strategy=os.environ.get("SAVE_STRATEGY", "steps"),
         logging_steps=10,
         learning_rate=1e-2,
         report_to=[],
