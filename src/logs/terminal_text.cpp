@@ -21,13 +21,13 @@ std::size_t offset_after(std::string_view line, std::size_t from, std::size_t ch
   return from;
 }
 
-bool is_whole_escape(std::string_view escape) {
-  if (escape.size() < 2) return false;
-  const char last = escape.back();
-  if (escape.size() > 256 || last == '\n') return true;
-  if (escape[1] == '[') return escape.size() > 2 && last >= '@' && last <= '~';
-  if (escape[1] == ']') return last == '\a' || escape.ends_with("\x1b\\");
-  return escape.size() > 2 || (last != '(' && last != ')');
+bool is_whole_escape(std::string_view sequence) {
+  if (sequence.size() < 2) return false;
+  const char last = sequence.back();
+  if (sequence.size() > 256 || last == '\n') return true;
+  if (sequence[1] == '[') return sequence.size() > 2 && last >= '@' && last <= '~';
+  if (sequence[1] == ']') return last == '\a' || sequence.ends_with("\x1b\\");
+  return sequence.size() > 2 || (last != '(' && last != ')');
 }
 
 }  // namespace

@@ -42,12 +42,14 @@ std::optional<TimeAccount> account_for(std::span<const Attempt> attempts, Time u
     const Time began =
         std::max(attempt.started,
                  attempt.first_reading->time - step_time * static_cast<double>(attempt.first_reading->index - base));
-    const Time stopped = is_last && !attempt.failure ? end : attempt.last_reading->time;
+    const bool has_not_failed = is_last && !attempt.failure;
+    // A last upload comes after the job's end.
+    const Time stopped = has_not_failed ? std::min(end, attempt.ended.value_or(end)) : attempt.last_reading->time;
     const auto lost_steps =
         static_cast<double>(attempt.last_reading->index - kept_up_to.value_or(attempt.last_reading->index));
     const Seconds repeated = std::max(Seconds{0}, std::min(step_time * lost_steps, stopped - began));
     account.startup += began - attempt.started;
-    account.stalled += end - stopped;
+    if (!has_not_failed) account.stalled += end - stopped;
     account.repeated += repeated;
     account.productive += stopped - began - repeated;
     kept_up_to = std::min(kept_up_to.value_or(base), base);

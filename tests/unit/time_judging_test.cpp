@@ -145,6 +145,14 @@ TEST(TimeAccounting, SplitsTheWallTime) {
               testing::ElementsAre(Seconds{60}, Seconds{20}, Seconds{40}, Seconds{5}));
 }
 
+TEST(TimeAccounting, WhatFollowsTheJobsEndIsNotProductive) {
+  const Attempt attempts[] = {{.started = time_at(0),
+                               .ended = time_at(20),
+                               .first_reading = StepMark{time_at(11), 1},
+                               .last_reading = StepMark{time_at(20), 10}}};
+  EXPECT_EQ(account_for(attempts, time_at(90))->productive, Seconds{10});
+}
+
 TEST(OrphanProcesses, WorkOrStepsKeepARunAlive) {
   const auto lasts = [](double cores, bool steps) {
     OrphanProcesses leftovers{time_at(0)};
