@@ -1,6 +1,7 @@
 """What a job inherits."""
 
-DOCUMENTED = {"PYTHONUNBUFFERED", "TRAINSITTER_RUN_DIR"}
+DOCUMENTED = {"PYTHONUNBUFFERED", "TRAINSITTER_RUN_DIR", "PYTHONPATH", "TRAINSITTER_ATTEMPT"}
+ONLY_WITH_YAMA = {"TRAINSITTER_TRACER"}
 
 
 def assert_job_inherits_nothing_of_ours(visit, program):
@@ -13,7 +14,7 @@ def assert_job_inherits_nothing_of_ours(visit, program):
     for variables in ({}, {"LD_LIBRARY_PATH": "/home/user/other"}):
         alone = set(visit.output("env", **variables).splitlines())
         watched = set(visit.output(program, "run", "--", "env", **variables).splitlines())
-        assert {line.partition("=")[0] for line in alone ^ watched} == DOCUMENTED
+        assert {line.partition("=")[0] for line in alone ^ watched} - ONLY_WITH_YAMA == DOCUMENTED
 
     signals = ["grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"]
     assert visit.output(program, "run", "--", *signals) == visit.output(*signals)

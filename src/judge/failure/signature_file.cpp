@@ -24,8 +24,8 @@ class Fields {
   void allow_only(std::initializer_list<std::string_view> keys) {
     for (const auto& [key, node] : table_) {
       if (is_one_of(key.str(), keys)) continue;
-      reject(key.str(),
-             fmt::format("it is not one of {} (settings stand above the first signature)", fmt::join(keys, ", ")));
+      reject(key.str(), fmt::format("it is not one of {} (settings stand above the first signature)",
+                                    fmt::join(keys.begin(), keys.end(), ", ")));
     }
   }
 
