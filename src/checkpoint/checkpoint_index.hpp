@@ -18,8 +18,9 @@ struct Examination {
 // Whose a checkpoint is, as a run sees it.
 enum class Standing : std::uint8_t {
   foreign,
-  disputed,  // Another run has as good a claim.
-  presumed,  // It may be resumed from, and is never deleted.
+  unclaimed,  // It came during the run, elsewhere than the job saves, and no run is known to have written it.
+  disputed,   // Another run has as good a claim.
+  presumed,   // It may be resumed from, and is never deleted.
   own,
 };
 

@@ -230,8 +230,8 @@ Standing Provenance::standing_of(const Checkpoint& checkpoint) const {
     return Standing::presumed;
   if (basis > Basis::presumed) return Standing::own;
   if (!is_disowned && value_for_series(best_rival_) >= Basis::inferred) return Standing::foreign;
-  return claim == nullptr || own_folders_.empty() || own_folders_.contains(folder_of(asked.path)) ? Standing::presumed
-                                                                                                  : Standing::foreign;
+  const bool is_in_its_place = own_folders_.empty() || own_folders_.contains(folder_of(asked.path));
+  return claim == nullptr || is_in_its_place ? Standing::presumed : Standing::unclaimed;
 }
 
 void Provenance::mark(CheckpointIndex& index) const {

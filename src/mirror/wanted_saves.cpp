@@ -25,6 +25,7 @@ class SaveChooser {
       if (index_.at(places[0]).name) add_best(places);
       if (series != main_series_) add_other(places.back());
     }
+    if (started) add_unclaimed_exports();
     if (started) add_loose_files(*started);
     for (WantedSave& save : saves_) save.manifest.best = best_;
     return std::move(saves_);
@@ -49,6 +50,13 @@ class SaveChooser {
     Manifest& manifest = add(*save);
     manifest.resumes = true;
     manifest.markers = markers_of(*save);
+  }
+
+  // A final model is written in the job's last moments, which leave no trace of who wrote it.
+  void add_unclaimed_exports() {
+    for (const CheckpointPlace place : index_.places(Standing::unclaimed)) {
+      if (index_.standing(place) == Standing::unclaimed && !index_.at(place).name) add_other(place);
+    }
   }
 
   void add_loose_files(Time since) {

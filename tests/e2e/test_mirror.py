@@ -128,6 +128,26 @@ def test_a_damaged_copy_is_passed_over_in_any_working_folder(work, machine, fold
     assert f"resumed from {other.path}/out/step-1.safetensors" in done.stdout.decode()
 
 
+def test_a_final_model_that_is_written_unseen_as_the_job_ends_is_sent(machine, folder):
+    source = f"""
+    from pathlib import Path
+    def save(name):
+        Path("out", name).mkdir(parents=True)
+        Path("out", name, "model.safetensors").write_bytes({safetensors()!r})
+    print("step 1 loss 1", flush=True)
+    save("steps/checkpoint-1")
+    wait_for("go")
+    save("final")
+    os._exit(0)
+    """
+    run = machine.start(*mirrored(folder, machine.script(source), "--checkpoints", "out"), log="run-")
+    wait_for(lambda: held(folder))
+    machine.write("go", "")
+    assert run.wait() == 0, machine.read("run-err")
+    paths = [json.loads(path.read_text())["path"] for path in whole_copies(folder)]
+    assert str(machine.path / "out/final/model.safetensors") in paths
+
+
 def test_all_that_a_job_leaves_with_its_checkpoints_comes_back(work, folder):
     weights = ["fold0/checkpoint-9/model", *(f"fold1/checkpoint-{step}/model" for step in (1, 2)), "final/model"]
     others = ["fold1/last_checkpoint", "config.json", "model.onnx"]
