@@ -12,11 +12,18 @@ void StopSignals::note_trainers(const ProcessTree& tree, const ProcessRoles& rol
     const auto member = tree.members().find(pid);
     return member == tree.members().end() ? 0 : member->second.status.parent;
   };
+  // A rank may take some more steps after another has died.
+  std::erase_if(most_ranks_, [&](const auto& entry) { return !tree.members().contains(entry.first); });
+  std::map<pid_t, int> ranks;
+  for (const auto& [pid, rank] : roles.trainers) {
+    int& most = most_ranks_[parent_of(pid)];
+    if (rank) most = std::max(most, ++ranks[parent_of(pid)]);
+  }
   latest_.clear();
   for (const auto& [pid, rank] : roles.trainers) {
     const auto family = std::ranges::count_if(
         tree.members(), [&, own = pid](const auto& entry) { return entry.second.status.parent == parent_of(own); });
-    latest_[pid] = rank ? static_cast<int>(family) : 0;
+    latest_[pid] = rank ? std::max(static_cast<int>(family), most_ranks_[parent_of(pid)]) : 0;
   }
 }
 

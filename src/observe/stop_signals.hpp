@@ -15,6 +15,7 @@ class StopSignals {
  private:
   std::map<pid_t, int> families_;  // For each rank, how many children its parent had. 0 for a lone trainer.
   std::map<pid_t, int> latest_;
+  std::map<pid_t, int> most_ranks_;  // By their parent.
   Time looked_;
 };
 

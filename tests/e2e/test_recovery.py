@@ -129,7 +129,8 @@ def test_the_hook_leaves_no_trace_in_an_interrupted_jobs_traceback(work):
     assert b"sitecustomize" not in done.stderr
 
 
-def test_a_launchers_term_to_the_surviving_ranks_is_not_final(work):
+@pytest.mark.parametrize("monitor_interval", ["0.1", "8"])
+def test_a_launchers_term_to_the_surviving_ranks_is_not_final(work, monitor_interval):
     source = """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     if os.path.exists("struck"): sys.exit()
@@ -137,7 +138,8 @@ def test_a_launchers_term_to_the_surviving_ranks_is_not_final(work):
         print(f"step {step} loss 2"); time.sleep(0.1)
         if step == 30 and os.environ["RANK"] == "1": open("struck", "w"); os.kill(os.getpid(), 9)
     """
-    done = work.call("run", "--name", "job", "--auto-restart", "--", *TORCHRUN, work.script(source)[1])
+    launcher = [*TORCHRUN, "--monitor-interval", monitor_interval]
+    done = work.call("run", "--name", "job", "--auto-restart", "--", *launcher, work.script(source)[1])
     assert done.returncode == 0, done.stderr
     assert causes(work) == ["killed", None]
 
