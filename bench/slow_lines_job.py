@@ -1,4 +1,4 @@
-"""usage: slow_lines_job.py LOOP FAULT SECONDS. Each fault is one function that takes 25 to 50% of a step."""
+"""usage: slow_lines_job.py LOOP FAULT SECONDS. Each fault is one function that takes at least a third of the time."""
 
 import copy
 import gc
@@ -76,10 +76,24 @@ def one_rank_alone() -> object:
 IN_STEP = python_metric, item_by_item, copy_of_model, remote_logging, collecting_garbage, numpy_statistic, whole_history
 
 
-def suffer(*faults: Callable[[], object]) -> None:
-    for fault in faults:
-        if fault.__name__ == FAULT:
-            fault()
+class Suffering:
+    """A fault is repeated up to its share, since what a call costs beside a step depends on the machine."""
+
+    def __init__(self) -> None:
+        self.began = self.spent = 0.0
+
+    def __call__(self, *faults: Callable[[], object]) -> None:
+        for fault in faults:
+            while fault.__name__ == FAULT:
+                before = time.monotonic()
+                self.began = self.began or before
+                fault()
+                self.spent += time.monotonic() - before
+                if LOOP in ("workers", "ranks") or 3 * self.spent >= time.monotonic() - self.began:
+                    break
+
+
+suffer = Suffering()
 
 
 class Samples(torch.utils.data.Dataset):

@@ -6,6 +6,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <set>
+#include <span>
+
 #include "base/text.hpp"
 #include "host/helper_process.hpp"
 
@@ -40,6 +44,31 @@ Result<ProcessId> start_recording(pid_t target, const PySpyRecorder::Options& op
   return process;
 }
 
+// A generator that yields while it is read has lost its callers. It gets those that it was seen with most often.
+void mend_cut_stacks(std::vector<CountedStack>& stacks) {
+  using Function = std::pair<std::string, std::string>;
+  const auto function_of = [](const Frame& frame) { return Function{frame.file, frame.function}; };
+  std::set<Function> called;
+  for (const auto& [frames, count] : stacks) {
+    for (const Frame& frame : frames) {
+      if (function_of(frame) != function_of(frames[0])) called.insert(function_of(frame));
+    }
+  }
+  const auto is_whole = [&](const CountedStack& stack) {
+    return stack.frames.empty() || !called.contains(function_of(stack.frames[0]));
+  };
+  std::ranges::stable_sort(stacks, std::greater{}, &CountedStack::count);
+  std::map<Function, std::span<const Frame>> callers;
+  for (const CountedStack& stack : stacks) {
+    for (std::size_t at = is_whole(stack) ? 0 : stack.frames.size(); at < stack.frames.size(); ++at)
+      callers.try_emplace(function_of(stack.frames[at]), std::span{stack.frames}.first(at));
+  }
+  for (CountedStack& stack : stacks) {
+    const auto found = is_whole(stack) ? callers.end() : callers.find(function_of(stack.frames[0]));
+    if (found != callers.end()) stack.frames.insert(stack.frames.begin(), found->second.begin(), found->second.end());
+  }
+}
+
 }  // namespace
 
 std::string py_spy_program() {
@@ -66,6 +95,7 @@ StacksByThread parse_collapsed_stacks(std::string_view text) {
       stack.frames.push_back({printable(function), printable(file, 4096), parse_integer<int>(number).value_or(0)});
     if (rest.empty()) threads[thread].push_back(std::move(stack));
   }
+  for (auto& [thread, stacks] : threads) mend_cut_stacks(stacks);
   return threads;
 }
 

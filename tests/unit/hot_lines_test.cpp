@@ -65,6 +65,20 @@ class SampledRun {
   Observations run_;
 };
 
+TEST(PySpy, AGeneratorThatLostItsCallersGetsThemBack) {
+  const StacksByThread threads = parse_collapsed_stacks(
+      "thread (1): MainThread;encode (json.py:412) 40\n"
+      "thread (1): MainThread;<module> (job.py:9);log (job.py:5);encode (json.py:410) 7\n"
+      "thread (1): MainThread;<module> (job.py:8) 3\n");
+  std::vector<std::string> stacks;
+  for (const auto& [frames, count] : threads.begin()->second) {
+    std::string text = std::to_string(count);
+    for (const Frame& frame : frames) text += " " + frame.function;
+    stacks.push_back(text);
+  }
+  EXPECT_THAT(stacks, testing::ElementsAre("40 <module> log encode", "7 <module> log encode", "3 <module>"));
+}
+
 TEST(HotLines, ReadsPathsWithPunctuation) {
   const StacksByThread threads =
       parse_collapsed_stacks("noise\nthread (0x7F): a (b);A.f (/x (1)/y;a b.py:3);g (<s>) 9\n");
