@@ -93,7 +93,7 @@ void Provenance::add(const Claim& claim) {
   votes.foreign += claim.basis == Basis::foreign ? 1 : 0;
   votes.own += claim.basis >= Basis::inferred ? 1 : 0;
   if (claim.basis >= Basis::inferred) own_folders_.insert(folder_of(claim.path));
-  if (claim.basis == Basis::named || claim.basis == Basis::seen) sure_folders_.insert(folder_of(claim.path));
+  if (claim.basis >= Basis::named) sure_folders_.insert(folder_of(claim.path));
   best_own_[claim.series] = std::max(best_own_[claim.series], claim.basis);
 }
 
@@ -150,8 +150,7 @@ std::optional<Basis> Provenance::basis_for(const CheckpointIndex& index, Checkpo
   if (witnesses.folders.contains(claim.path)) return Basis::named;
   // Bytes and steps coincide too often to give the job a second place, once it is known where it saves.
   const bool is_elsewhere = !own_folders_.empty() && !own_folders_.contains(folder_of(claim.path));
-  const bool knows_place = std::ranges::any_of(best_own_, [](const auto& one) { return one.second >= Basis::named; });
-  if (is_elsewhere && (knows_place || !wrote || !had_logged)) return Basis::presumed;
+  if (is_elsewhere && (!sure_folders_.empty() || !wrote || !had_logged)) return Basis::presumed;
   if (!checkpoint.name.value_or(CheckpointName{.is_bare = true}).is_bare &&
       stretch.is_far_short_of(index.report(place)))
     return Basis::presumed;
