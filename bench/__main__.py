@@ -14,6 +14,7 @@ from bench import (
     mirroring,
     night,
     nodes,
+    overhead,
     reading,
     recovery,
     silent,
@@ -24,7 +25,8 @@ from bench import (
 from bench.measure import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
-    "overhead": supervision.overhead,
+    "overhead": overhead.of_many_threads,
+    "overhead-trainer": overhead.of_a_trainer,
     "start": supervision.start,
     "flood": supervision.flood,
     "latency": supervision.latency,

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 
 from bench.measure import PROGRAM, Figure, race
+from bench.overhead import cpu_seconds
 from bench.stand_in import Machine
-from bench.supervision import cpu_seconds
 
 
 def in_machine(machine: Machine) -> list[str]:

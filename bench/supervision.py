@@ -12,20 +12,7 @@ from pathlib import Path
 import psutil
 
 from bench.measure import PROGRAM, Figure, race
-
-BUSY_TREE = """
-import os, subprocess, threading, time
-first = os.getpid()
-for _ in range(4): os.fork()
-for _ in range(19): threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
-for step in range(1, 999):
-    if os.getpid() == first:
-        print(f"step {step} | loss {2 + 1 / step:.4f} | lr 2.00e-04 | gnorm 0.912")
-        subprocess.run(["true"])  # On a shared machine, something is always starting.
-    until = time.thread_time() + 0.02  # A process that does not run at all would be cheaper to watch.
-    while time.thread_time() < until: pass
-    time.sleep(1)
-"""
+from bench.overhead import resident_megabytes
 
 STORM = """
 import os, time
@@ -134,67 +121,6 @@ watcher.find_spec.__globals__["_adapt"]("torch", torch)
 print(time.thread_time() - imported, imported - began)
 assert torch.save.__wrapped__
 """
-
-
-def supervisors(front: int, folder: Path) -> list[psutil.Process]:
-    job = json.loads(next(folder.glob("runs/*/run.json")).read_text())["attempts"][0]["pid"]
-    return [psutil.Process(front), *(child for child in psutil.Process(front).children() if child.pid != job)]
-
-
-def cpu_seconds(processes: list[psutil.Process]) -> float:
-    files = [file for process in processes for file in Path(f"/proc/{process.pid}/task").glob("*/schedstat")]
-    return sum(int(file.read_text().split()[0]) for file in files) / 1e9
-
-
-def resident_megabytes(processes: list[psutil.Process]) -> float:
-    """A page that several share is split among them."""
-    return float(sum(process.memory_full_info().pss for process in processes)) / 1e6
-
-
-def sample_with_psutil(root: int, with_threads: bool) -> None:
-    """Read what we read, as often as we do."""
-    for process in psutil.Process(root).children(recursive=True):
-        try:
-            with process.oneshot():
-                process.cpu_times(), process.memory_info(), process.io_counters(), process.status()
-                if with_threads:
-                    # psutil has no call for the time that a thread has waited.
-                    for file in Path(f"/proc/{process.pid}/task").glob("*/schedstat"):
-                        file.read_text().split()
-        except (psutil.Error, OSError):
-            continue
-    psutil.disk_usage(".")
-    if with_threads:
-        psutil.cpu_times(percpu=True), psutil.virtual_memory()
-        for file in Path("/proc/pressure").glob("[im]*"):
-            file.read_text()
-
-
-def cost_beside_psutil(root: int, ours: list[psutil.Process], seconds: int, threads_every: int) -> tuple[float, float]:
-    before, peer_before = cpu_seconds(ours), time.process_time()
-    for second in range(seconds):
-        sample_with_psutil(root, second % threads_every == 0)
-        time.sleep(1)
-    peer = 100 * (time.process_time() - peer_before) / seconds
-    return 100 * (cpu_seconds(ours) - before) / seconds, peer
-
-
-def overhead(folder: Path) -> Iterator[Figure]:
-    command = [PROGRAM, "run", "-q", "--", sys.executable, "-c", BUSY_TREE]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as run:
-        time.sleep(5)
-        ours = supervisors(run.pid, folder)
-        early = cost_beside_psutil(run.pid, ours, 30, threads_every=1)
-        time.sleep(90)
-        later = cost_beside_psutil(run.pid, ours, 60, threads_every=20)
-        memory = resident_megabytes(ours)
-        shared_once = sum(process.memory_full_info().pss for process in ours) / 1e6
-        run.terminate()
-    for when, (used, peer) in (("first 2 minutes", early), ("later", later)):
-        yield Figure(f"16 processes of 20 threads, {when}", used, "% core", at_most=0.3)
-        yield Figure("  a psutil loop takes", peer / used, "x that", f"{peer:.2f}% of a core", at_least=4)
-    detail = f"resident, summed over our processes; {shared_once:.1f} MB with shared pages split"
-    yield Figure("16 processes of 20 threads: memory", memory, "MB", detail, at_most=25)
 
 
 def start(folder: Path) -> Iterator[Figure]:

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from bench.measure import PROGRAM, Figure, race
-from bench.supervision import cpu_seconds
+from bench.overhead import cpu_seconds
 
 STEPS = """
 import random, sys, time

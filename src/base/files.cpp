@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 namespace trainsitter {
 namespace {
@@ -55,9 +56,10 @@ Result<> read_in_pieces(const Path& path, const std::function<void(std::string_v
   const auto fd = open_file(path, O_RDONLY | O_NONBLOCK);
   if (!fd) return std::unexpected(fd.error());
   if (from > 0) ::lseek(fd->get(), static_cast<off_t>(from), SEEK_SET);
-  std::vector<char> buffer(std::size_t{1} << 17);
+  // Not cleared, since most calls only find that a file has not grown.
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, std::size_t{1} << 16>>();
   while (true) {
-    const auto piece = read_some(fd->get(), buffer);
+    const auto piece = read_some(fd->get(), *buffer);
     if (!piece) return fail_system("read", path.native(), piece.error().number);
     if (piece->empty()) return {};
     on_piece(*piece);

@@ -206,6 +206,12 @@ bool is_secret_argument(std::string_view name, std::string_view value) {
   return std::ranges::all_of(name, is_part_of_name) && is_secret(classify_secret_name(name), Binding::argument, value);
 }
 
+// A flag may take several keys. Those of one service are equally long, and the words that follow them are not.
+bool is_another_key(std::string_view word, std::string_view key) {
+  constexpr std::size_t shortest_key = 16;
+  return word.size() == key.size() && word.size() >= shortest_key && word[0] != '-' && looks_generated(word);
+}
+
 // The shell has taken the quotes away, so a value runs to the end of its word.
 std::string masked_word(std::string_view word, std::string_view previous) {
   if (previous.starts_with('-') && !word.starts_with("--") && is_secret_argument(previous, word))
@@ -238,7 +244,11 @@ std::vector<std::string> mask_secrets(std::span<const std::string> command) {
   std::vector<std::string> masked;
   masked.reserve(command.size());
   std::string_view previous;
-  for (const std::string& word : command) masked.push_back(masked_word(word, std::exchange(previous, word)));
+  for (const std::string& word : command) {
+    const bool goes_on = !masked.empty() && masked.back() == stars && is_another_key(word, previous);
+    masked.push_back(goes_on ? std::string{stars} : masked_word(word, previous));
+    previous = word;
+  }
   return masked;
 }
 

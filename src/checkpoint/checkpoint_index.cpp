@@ -156,12 +156,14 @@ void CheckpointIndex::verify(CheckpointPlace place, const Inspection& inspection
     one.examination =
         std::make_shared<Examination>(inspection.depth, fault(Flaw::missing, "it changed while it was read"));
     one.quiet_since = scanned_;
+    one.is_closed = false;
   }
 }
 
 std::optional<int> CheckpointIndex::writer_of(CheckpointPlace place) const {
   // Looking through every process is worth it only for one that is fresh, or flawed and not old.
   const Seconds quiet = quiet_for(place);
+  if (entry(place).is_closed) return std::nullopt;
   if (quiet > longest_pause_in_a_save && (quiet > Seconds{3600} || examined(place).outcome)) return std::nullopt;
   if (!open_files_) open_files_ = std::make_shared<const std::map<std::string, int>>(files_open_for_writing());
   for (const Path& part : at(place).parts()) {
@@ -170,7 +172,16 @@ std::optional<int> CheckpointIndex::writer_of(CheckpointPlace place) const {
     const auto open = open_files_->lower_bound(at(place).is_folder ? real + "/" : real);
     if (open != open_files_->end() && (open->first == real || open->first.starts_with(real + "/"))) return open->second;
   }
+  const bool is_sound = entry(place).examination && entry(place).examination->outcome;
+  entry(place).is_closed = is_sound && (quiet >= settle_time || is_reported_whole(place));
   return std::nullopt;
+}
+
+std::optional<Seconds> CheckpointIndex::quiet_time() const {
+  std::optional<Seconds> least;
+  for (const CheckpointPlace place : places(Standing::foreign))
+    least = std::min(least.value_or(Seconds::max()), quiet_for(place));
+  return least;
 }
 
 bool CheckpointIndex::has_settled(CheckpointPlace place) const {

@@ -69,6 +69,8 @@ class CheckpointIndex {
   // Its framework has said, within the last hour, that the save is over.
   bool is_reported_whole(CheckpointPlace place) const;
   bool is_reported_timed(CheckpointPlace place) const { return is_reported_whole(place) && reported(place).is_timed; }
+  // Since any of them last changed, as of the last scan. Nothing if there are none.
+  std::optional<Seconds> quiet_time() const;
   // A process that has a file in it open for writing.
   std::optional<int> writer_of(CheckpointPlace place) const;
 
@@ -97,6 +99,7 @@ class CheckpointIndex {
     Time quiet_since;
     Standing standing{};
     bool is_timed = false;
+    mutable bool is_closed = false;  // It was sound and at rest, and nothing had it open.
   };
 
   const Entry& entry(CheckpointPlace place) const { return series_[place.series][place.at]; }

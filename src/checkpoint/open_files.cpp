@@ -1,5 +1,11 @@
 #include "checkpoint/open_files.hpp"
 
+#include <dirent.h>
+
+#include <array>
+#include <climits>
+#include <memory>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 
@@ -7,12 +13,17 @@ namespace trainsitter {
 
 std::vector<std::string> files_written_by(int pid) {
   std::vector<std::string> paths;
-  for (const auto& descriptor : list_folder_or_nothing(fmt::format("/proc/{}/fd", pid))) {
+  const std::string folder = fmt::format("/proc/{}/fd", pid);
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing{::opendir(folder.c_str()), ::closedir};
+  std::array<char, PATH_MAX> target;
+  while (const dirent* const entry = listing ? ::readdir(listing.get()) : nullptr) {
+    const ssize_t size = ::readlinkat(::dirfd(listing.get()), entry->d_name, target.data(), target.size());
+    if (size <= 0 || target[0] != '/') continue;
     // The link's own permissions show how the file was opened.
     struct stat link{};
-    if (::lstat(descriptor.path().c_str(), &link) != 0 || (link.st_mode & S_IWUSR) == 0) continue;
-    std::string target = link_target(descriptor.path());
-    if (target.starts_with('/')) paths.push_back(std::move(target));
+    if (::fstatat(::dirfd(listing.get()), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (link.st_mode & S_IWUSR) != 0)
+      paths.emplace_back(target.data(), size);
   }
   return paths;
 }

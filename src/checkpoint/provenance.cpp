@@ -199,9 +199,7 @@ std::vector<Claim> Provenance::judge(const CheckpointIndex& index, const Witness
   return made;
 }
 
-Standing Provenance::standing_of(const Checkpoint& checkpoint) const {
-  const Claim asked = claim_on(checkpoint, {});
-  const Claim* const claim = find(asked);
+Standing Provenance::standing_of(const Checkpoint& checkpoint, const Claim& asked, const Claim* claim) const {
   const auto value_for_series = [&]<typename Value>(const std::map<std::string, Value>& values) {
     const auto found = values.find(asked.series);
     return found == values.end() ? Value{} : found->second;
@@ -235,8 +233,9 @@ Standing Provenance::standing_of(const Checkpoint& checkpoint) const {
 
 void Provenance::mark(CheckpointIndex& index) const {
   for (const CheckpointPlace place : index.places(Standing::foreign)) {
-    index.set_standing(place, standing_of(index.at(place)));
-    const Claim* const claim = find(claim_on(index.at(place), {}));
+    const Claim asked = claim_on(index.at(place), {});
+    const Claim* const claim = find(asked);
+    index.set_standing(place, standing_of(index.at(place), asked, claim));
     index.set_timed(place, claim != nullptr && claim->is_timed);
   }
 }

@@ -47,7 +47,8 @@ class Provenance {
   void add(const Claim& claim);
   const Claim* find(const Claim& asked) const;
   bool is_new(const Checkpoint& checkpoint) const;
-  Standing standing_of(const Checkpoint& checkpoint) const;
+  // `asked` names the checkpoint, and `claim` is ours on it, if we have one.
+  Standing standing_of(const Checkpoint& checkpoint, const Claim& asked, const Claim* claim) const;
   std::optional<Basis> basis_for(const CheckpointIndex& index, CheckpointPlace place, const Witnesses& witnesses,
                                  Time now) const;
 

@@ -65,6 +65,12 @@ std::optional<RunOutcome> Supervisor::run() {
   return std::nullopt;
 }
 
+Time Supervisor::next_duty() const {
+  // The ranks stand still while they agree on a save.
+  const bool awaits_ranks = report_.orders && report_.orders->orders.save > answered_order_;
+  return awaits_ranks || attempt_has_ended() ? Time{} : observer_.next_sample();
+}
+
 void Supervisor::begin_attempt(int number, const ProcessId& job) {
   if (number <= report_.attempt) return;
   const Time now = steady_now();
@@ -126,6 +132,7 @@ std::optional<RunOutcome> Supervisor::step(Time now) {
   mention_bottleneck(run);
   if (std::exchange(last_progress_, run.training.last_progress) != run.training.last_progress && run.training.last)
     notifier_.tell_of_step(now);
+  if (run.probe.order.is_answered) answered_order_ = run.probe.order.id;
   job_.take_progress(run.training);
   recorder_.update(run, judgement.findings, observer_);
   return act(run, judgement);

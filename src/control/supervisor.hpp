@@ -56,6 +56,8 @@ class Supervisor {
 
   int attempt() const { return report_.attempt; }
   bool attempt_has_ended() const { return report_.end || pending_end_; }
+  // Its other ticks may come a little late.
+  Time next_duty() const;
   Verdict verdict() const;
   std::optional<Failure> failure(const std::optional<JobExit>& exit) const;
 
@@ -116,6 +118,7 @@ class Supervisor {
   std::optional<std::string> origin_;
   std::optional<CheckpointSample> checkpoints_;
   Time last_progress_;
+  std::int64_t answered_order_ = 0;
   Time evidence_saved_;
   bool has_mentioned_bottleneck_ = false;
 };

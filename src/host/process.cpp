@@ -39,6 +39,7 @@ std::optional<ProcessStatus> parse_process_status(std::string_view stat_line) {
       .page_faults = static_cast<std::uint64_t>(number(10) + number(12)),
       .major_faults = static_cast<std::uint64_t>(number(12)),
       .is_bare_fork = (number(9) & forked_without_exec) != 0,
+      .is_thread = fields.size() + first_field > 38 && number(38) < 0,
       .wait_status = fields.size() + first_field > 52 ? static_cast<int>(number(52)) : 0};
 }
 

@@ -33,6 +33,7 @@ struct ProcessStatus {
   std::uint64_t page_faults = 0;
   std::uint64_t major_faults = 0;  // Those of them that needed the disk.
   bool is_bare_fork = false;       // It has not run a program of its own since it was forked.
+  bool is_thread = false;          // /proc answers for the id of any thread, though it lists only the first of each.
   int wait_status = 0;             // Of a zombie, as waitpid() will give it.
 
   // A process whose first thread has ended shows as a zombie while the others work on.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/contains.hpp"
+#include "base/text.hpp"
 #include "host/helper_process.hpp"
 #include "host/kernel_files.hpp"
 
@@ -67,20 +68,31 @@ bool ProcessTree::is_ours(const ProcessStatus& status) const {
   return parent && parent->id == (under_supervisor ? *supervisor_ : member->second.status.id);
 }
 
-void ProcessTree::discover() {
+// A listing of /proc is dear on a full server. In between, it is enough to try the pids that were given out since.
+std::vector<pid_t> ProcessTree::new_pids(Time now) {
+  constexpr pid_t most_tried = 32;
+  constexpr Seconds listing_interval{10};
   const std::string_view load = load_file_.read();
-  const std::string_view newest = load.substr(load.rfind(' ') + 1);
   // Sandboxes that do not keep this figure show 0.
-  if (newest == newest_pid_ && newest.size() > 2) return;
-  newest_pid_ = newest;
-
-  std::vector<pid_t> pids = all_pids();
-  std::vector<ProcessStatus> unknown;
-  for (const pid_t pid : pids) {
-    if (std::ranges::binary_search(known_pids_, pid) || members_.contains(pid)) continue;
-    if (auto status = process_status(pid)) unknown.push_back(std::move(*status));
+  const pid_t newest = parse_integer<pid_t>(trim(load.substr(load.rfind(' ') + 1))).value_or(0);
+  const pid_t before = std::exchange(newest_pid_, newest);
+  std::vector<pid_t> pids;
+  const bool is_fresh = now - listing_.time < listing_interval || newest == listing_.newest_pid;
+  if (before > 0 && newest >= before && newest - before <= most_tried && is_fresh) {
+    for (pid_t pid = before + 1; pid <= newest; ++pid) pids.push_back(pid);
+    return pids;
   }
-  known_pids_ = std::move(pids);
+  const Listing last = std::exchange(listing_, {now, newest, all_pids()});
+  std::ranges::set_difference(listing_.pids, last.pids, std::back_inserter(pids));
+  return pids;
+}
+
+void ProcessTree::discover(Time now) {
+  std::vector<ProcessStatus> unknown;
+  for (const pid_t pid : new_pids(now)) {
+    auto status = members_.contains(pid) ? std::nullopt : process_status(pid);
+    if (status && !status->is_thread) unknown.push_back(std::move(*status));
+  }
   // Pids wrap around, so a child may be listed before its parent.
   const auto joins = [&](const ProcessStatus& status) {
     if (!is_ours(status)) return false;
@@ -92,7 +104,7 @@ void ProcessTree::discover() {
 }
 
 TreeUsage ProcessTree::refresh(Time now) {
-  discover();
+  discover(now);
   std::vector<pid_t> ended;
   for (auto& [pid, member] : members_) {
     if (!update(member)) ended.push_back(pid);
@@ -132,8 +144,8 @@ bool ProcessTree::is_suspended() const {
 }
 
 TreeUsage ProcessTree::rescan(Time now) {
-  known_pids_.clear();
-  newest_pid_.clear();
+  listing_ = {};
+  newest_pid_ = 0;
   return refresh(now);
 }
 

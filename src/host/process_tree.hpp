@@ -33,7 +33,7 @@ class ProcessTree {
   // For a process that may have lost its parent before the tree was first read.
   void adopt(const ProcessId& id);
 
-  // Cheap enough to call every second. A process that got a pid which another had at the last call is missed.
+  // Cheap enough to call every second. A process that got a pid which another had at the last listing may be missed.
   TreeUsage refresh(Time now);
   // Looks at every process anew, as is due before acting on the tree.
   TreeUsage rescan(Time now);
@@ -47,8 +47,15 @@ class ProcessTree {
   std::vector<EndedProcess> ended() const { return ended_.last(); }
 
  private:
+  struct Listing {
+    Time time;
+    pid_t newest_pid = 0;
+    std::vector<pid_t> pids;
+  };
+
   ProcessTree() = default;
-  void discover();
+  std::vector<pid_t> new_pids(Time now);
+  void discover(Time now);
   bool update(Member& member);
   bool is_ours(const ProcessStatus& status) const;
 
@@ -56,9 +63,9 @@ class ProcessTree {
   std::vector<ProcessId> helpers_;
   std::map<pid_t, Member> members_;
   Window<EndedProcess, 64> ended_;
-  std::vector<pid_t> known_pids_;
+  Listing listing_;
   PolledFile load_file_{"/proc/loadavg"};
-  std::string newest_pid_;
+  pid_t newest_pid_ = 0;
 
   TreeUsage departed_;  // What ended members had used, unless a member inherited their counters.
   TreeUsage last_;

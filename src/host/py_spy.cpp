@@ -1,6 +1,5 @@
 #include "host/py_spy.hpp"
 
-#include <re2/re2.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -44,12 +43,37 @@ Result<ProcessId> start_recording(pid_t target, const PySpyRecorder::Options& op
   return process;
 }
 
+// "function (file:line);function (file", without the last bracket. A path may hold punctuation of its own.
+std::optional<std::vector<Frame>> parse_frames(std::string_view text) {
+  std::vector<Frame> frames;
+  for (std::size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 2) {
+    end = text.find(");", begin);
+    const std::string_view frame = text.substr(begin, end - begin);
+    const std::size_t space = frame.find(' ');
+    if (space == std::string_view::npos || !frame.substr(space).starts_with(" (")) return std::nullopt;
+    const std::string_view place = frame.substr(space + 2);
+    const std::size_t colon = place.rfind(':');
+    const int line = colon == std::string_view::npos ? -1 : parse_integer<int>(place.substr(colon + 1)).value_or(-1);
+    frames.push_back({printable(frame.substr(0, space)), printable(line < 0 ? place : place.substr(0, colon), 4096),
+                      std::max(line, 0)});
+  }
+  return frames;
+}
+
 // A generator that yields while it is read has lost its callers. It gets those that it was seen with most often.
 void mend_cut_stacks(std::vector<CountedStack>& stacks) {
   using Function = std::pair<std::string, std::string>;
   const auto function_of = [](const Frame& frame) { return Function{frame.file, frame.function}; };
+  std::map<Function, std::int64_t> outermost;
+  std::int64_t samples = 0;
+  for (const auto& [frames, count] : stacks) {
+    if (!frames.empty()) outermost[function_of(frames[0])] += count;
+    samples += count;
+  }
   std::set<Function> called;
   for (const auto& [frames, count] : stacks) {
+    // The job is read while it runs, so a rare beginning may be garbled.
+    if (frames.empty() || outermost[function_of(frames[0])] < samples / 20) continue;
     for (const Frame& frame : frames) {
       if (function_of(frame) != function_of(frames[0])) called.insert(function_of(frame));
     }
@@ -83,17 +107,16 @@ void let_us_sample(Launch& launch) {
 }
 
 StacksByThread parse_collapsed_stacks(std::string_view text) {
-  static const RE2 whole{R"((thread \([^;]*);(.*\)) (\d{1,6}))", RE2::Latin1};
-  static const RE2 next_frame{R"((\S+) \((.*?)(?::(\d{1,7}))?\)(?:;|$))", RE2::Latin1};
   StacksByThread threads;
   for (const std::string_view line : split(text, '\n')) {
-    std::string thread;
-    re2::StringPiece rest;
-    CountedStack stack;
-    if (!RE2::FullMatch({line.data(), line.size()}, whole, &thread, &rest, &stack.count)) continue;
-    for (std::string function, file, number; RE2::Consume(&rest, next_frame, &function, &file, &number);)
-      stack.frames.push_back({printable(function), printable(file, 4096), parse_integer<int>(number).value_or(0)});
-    if (rest.empty()) threads[thread].push_back(std::move(stack));
+    const std::size_t first = line.find(';');
+    const std::size_t last = line.rfind(") ");
+    if (!line.starts_with("thread (") || last == std::string_view::npos || first > last) continue;
+    constexpr std::int64_t most_samples = 999'999;
+    const auto count = parse_integer(line.substr(last + 2));
+    auto frames = parse_frames(line.substr(first + 1, last - first - 1));
+    if (count >= 0 && count <= most_samples && frames)
+      threads[std::string{line.substr(0, first)}].push_back({std::move(*frames), *count});
   }
   for (auto& [thread, stacks] : threads) mend_cut_stacks(stacks);
   return threads;

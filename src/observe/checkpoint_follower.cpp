@@ -98,7 +98,8 @@ void CheckpointFollower::search(const Witnesses& witnesses) {
         is_within(file, runs) && is_present(Path{file}.parent_path().parent_path() / "run.json");
     if (!is_another_runs) index_.add_known(checkpoint_around(real_path(file), index_.path()));
   }
-  next_search_ = began + std::clamp(1000 * (steady_now() - began), Seconds{1}, Seconds{120});
+  const Seconds least = std::clamp((wall_now() - began_) / 20, Seconds{1}, Seconds{30});
+  next_search_ = began + std::clamp(1000 * (steady_now() - began), least, Seconds{120});
 }
 
 const CheckpointRecord& CheckpointFollower::own_record() {

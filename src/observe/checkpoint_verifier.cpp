@@ -7,8 +7,25 @@
 
 #include "base/text.hpp"
 #include "host/priority.hpp"
+#include "observe/look_pace.hpp"
 
 namespace trainsitter {
+namespace {
+
+std::optional<double> written_in(const CheckpointFollower::Situation& situation) {
+  const auto& samples = situation.witnesses.samples;
+  return samples.empty() ? std::nullopt : samples.back().written_bytes;
+}
+
+// A job whose saves the probe does not report may be saving once it has written half a checkpoint's worth.
+std::optional<double> bytes_at_next_save(const CheckpointFollower::Situation& situation, const CheckpointLook& look) {
+  const CheckpointReport* const newest = look.sample.survey.newest_good();
+  const auto written = written_in(situation);
+  if (!situation.saves.empty() || newest == nullptr || !written) return std::nullopt;
+  return *written + static_cast<double>(newest->bytes) / 2;
+}
+
+}  // namespace
 
 struct CheckpointVerifier::Shared {
   explicit Shared(const CheckpointOptions& options) : index{options.new_index(Standing::foreign)} {}
@@ -22,6 +39,12 @@ struct CheckpointVerifier::Shared {
   int last_looks_done = 0;
   std::atomic<bool> quitting = false;
   bool has_quit = false;
+  int attempts = 0;
+  std::optional<double> wakes_at_bytes;
+
+  bool may_be_saving() const {
+    return wakes_at_bytes && written_in(situation).value_or(*wakes_at_bytes) >= wakes_at_bytes;
+  }
 };
 
 CheckpointVerifier::CheckpointVerifier(const CheckpointOptions& options, const CheckpointOwner& owner)
@@ -47,15 +70,15 @@ void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, const Check
     lock.lock();
     shared->index = std::move(copy);
   };
-  while (!shared->quitting) {
+  for (Time stirred = steady_now(); !shared->quitting;) {
     const int asked = shared->last_looks_asked;
+    const int attempts = shared->attempts;
     CheckpointFollower::Situation situation = shared->situation;
     lock.unlock();
     const Time began = steady_now();
     const bool has_place = follower.find_places(situation);
     const Result<> scanned = has_place ? follower.scan(situation) : fail_system("list", "", ENOENT);
-    // A folder that is slow to list is listed less often.
-    const Seconds pause = std::clamp(100 * (steady_now() - began), Seconds{1}, Seconds{30});
+    LookPace pace{.listing_took = steady_now() - began};
     CheckpointLook look{{.survey = {.time = steady_now(), .folder = follower.index().path()}}};
     if (scanned) {
       // A restart may have to go ahead before all has been read.
@@ -68,12 +91,21 @@ void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, const Check
     }
     publish_index();
     if (shared->look) look.notes.insert(look.notes.begin(), shared->look->notes.begin(), shared->look->notes.end());
+    shared->wakes_at_bytes = bytes_at_next_save(situation, look);
+    pace.hears_of_saves = !situation.saves.empty() || shared->wakes_at_bytes;
+    pace.quiet = std::min(follower.index().quiet_time().value_or(Seconds{0}), steady_now() - stirred);
     if (has_place) shared->look = std::move(look);
     shared->last_looks_done = asked;
     shared->changed.notify_all();
-    shared->changed.wait_for(lock, pause, [&] {
-      return shared->quitting || shared->last_looks_asked != asked || shared->situation.saves != situation.saves;
+    const auto has_news = [&] {
+      return shared->last_looks_asked != asked || shared->attempts != attempts ||
+             shared->situation.saves != situation.saves;
+    };
+    const Time earliest = steady_now() + pace.shortest_pause();
+    shared->changed.wait_for(lock, pace.pause(), [&] {
+      return shared->quitting || has_news() || (steady_now() >= earliest && shared->may_be_saving());
     });
+    if (has_news()) stirred = steady_now();
   }
   shared->has_quit = true;
   shared->changed.notify_all();
@@ -87,6 +119,7 @@ void CheckpointVerifier::note_job(const WriterSample& sample, std::set<int> pids
   witnesses.samples.push_back(sample);
   witnesses.pids = std::move(pids);
   shared_->situation.last_step = last_step;
+  if (shared_->may_be_saving()) shared_->changed.notify_all();
 }
 
 void CheckpointVerifier::note_saves(const ReportedSaves& saves) {
@@ -99,6 +132,8 @@ void CheckpointVerifier::note_saves(const ReportedSaves& saves) {
 void CheckpointVerifier::begin_attempt() {
   const std::scoped_lock lock{shared_->mutex};
   shared_->situation.witnesses.has_ended = false;
+  ++shared_->attempts;
+  shared_->changed.notify_all();
 }
 
 void CheckpointVerifier::pin_spare(bool is_pinned) {

@@ -79,8 +79,10 @@ const Moment* LoadSampler::tick(SourceJudge& judge, const Sample& sample) {
     first_step_ = now;
     silences_.note_training();
   }
-  const bool is_close = now - first_step_.value_or(*began_) < Seconds{120};
-  if (!is_close && is_training == was_training_ && now - taken_ < Seconds{19.5}) return nullptr;
+  const Seconds age = now - first_step_.value_or(*began_);
+  const bool is_close = age < Seconds{120};
+  const Seconds shortest{age < Seconds{30} ? 0 : (is_close ? 4.5 : 19.5)};
+  if (is_training == was_training_ && now - taken_ < shortest) return nullptr;
 
   taken_ = now;
   auto moment = sampler_.take(sample.tree, sample.usage);

@@ -24,7 +24,7 @@ class LoadSampler {
   Silences& silences() { return silences_; }
   void continue_from(std::vector<Moment> moments, Timing timing);
   void glance(const ProcessTree& tree) { sampler_.glance(tree); }
-  // Call it each second. Returns a moment when one is over: each second around the first step, and later every 20.
+  // Call it each second. Returns a moment when one is over: each second around the first step, then every 5, then 20.
   const Moment* tick(SourceJudge& judge, const Sample& sample);
 
   const Moment* latest() const { return timeline_.moments().empty() ? nullptr : &timeline_.moments().back(); }

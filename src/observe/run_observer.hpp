@@ -51,6 +51,7 @@ class RunObserver {
   // Returns whether a snapshot would show anything new.
   bool tick(Time now);
   Time next_tick() const { return std::min(next_sample_, sources_.next_tick()); }
+  Time next_sample() const { return next_sample_; }
   // An extra look at what the processes are doing, between ticks.
   void glance(Time now);
   void finish_sampling(Time now) { stacks_.finish(now); }

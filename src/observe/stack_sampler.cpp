@@ -153,7 +153,9 @@ void StackSampler::add_target(pid_t pid, StackRecording recording, const PySpyRe
   target.all.emplace(pid, options);
   if (target.recording.is_worker) return;
   target.with_gil.emplace(pid, PySpyRecorder::Options{options.seconds, options.rate, true});
-  target.recording.has_torch = read_file(proc_path(pid, "maps")).value_or("").contains("libtorch");
+  if (!with_torch_.contains(pid) && read_file(proc_path(pid, "maps")).value_or("").contains("libtorch"))
+    with_torch_.insert(pid);
+  target.recording.has_torch = with_torch_.contains(pid);
 }
 
 void StackSampler::follow(const Job& job, Time now) {

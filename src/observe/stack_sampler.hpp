@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "host/job_roles.hpp"
 #include "host/py_spy.hpp"
@@ -57,6 +58,7 @@ class StackSampler {
   std::optional<Time> stepping_since_;
   Time next_;
   std::size_t turn_ = 0;
+  std::set<pid_t> with_torch_;  // The map of a large process is dear to read.
 
   std::list<Target> targets_;
   Time began_;

@@ -1,20 +1,15 @@
 """count_ops against counts worked out by hand, PyTorch's counter and NeuroBench."""
 
-import copy
 import itertools
 import os
-import random
 import re
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
-import numpy
 import pytest
-import snntorch
-import snntorch.utils
 import torch
+from counted_models import IntegrateAndFire, Wrapped, convolutional_network, each_neuron, over_time, spikes
 from neurobench.benchmarks import Benchmark
 from neurobench.metrics.workload import SynapticOperations
 from neurobench.models import TorchModel
@@ -35,46 +30,10 @@ def seeded():
     torch.manual_seed(0)
 
 
-class IntegrateAndFire(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.potential = None
-
-    def forward(self, current):
-        if self.potential is None:
-            self.potential = torch.zeros_like(current)
-        self.potential += current
-        spikes = (self.potential >= 1).float()
-        self.potential *= 1 - spikes
-        return spikes
-
-
-class Wrapped(nn.Module):
-    """A model made of a function and its attributes."""
-
-    def __init__(self, function, **attributes):
-        super().__init__()
-        self.function = function
-        for name, value in attributes.items():
-            setattr(self, name, value)
-
-    def forward(self, *args, **kwargs):
-        return self.function(self, *args, **kwargs)
-
-
-def over_time(*layers):
-    """Takes (batch, time, ...), as NeuroBench does."""
-    return Wrapped(lambda self, x: torch.stack([self.net(step) for step in x.unbind(1)], 1), net=nn.Sequential(*layers))
-
-
 def linear(rows):
     layer = nn.Linear(len(rows[0]), len(rows), bias=False)
     layer.weight.data = torch.tensor(rows)
     return layer
-
-
-def spikes(*shape):
-    return (torch.rand(shape) < 0.3).float()
 
 
 def by_name(counts):
@@ -120,26 +79,6 @@ def test_the_energy_of_an_operation_can_be_chosen():
     model = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 5))
     counts = count_ops(model, torch.tensor([[1.0, 0.0, 1.0]]), mac_picojoules=3, accumulate_picojoules=0.5)
     assert counts.energy_joules * 1e12 == pytest.approx(10 * 3 + 4 * 0.5)
-
-
-NEURONS = {
-    "plain": IntegrateAndFire,
-    "SpikingJelly IF": jelly_neuron.IFNode,
-    "SpikingJelly LIF": lambda: jelly_neuron.LIFNode(v_threshold=0.3),
-    "snnTorch Leaky": lambda: snntorch.Leaky(beta=0.9, init_hidden=True),
-    "snnTorch Synaptic": lambda: snntorch.Synaptic(alpha=0.5, beta=0.9, init_hidden=True),
-}
-each_neuron = pytest.mark.parametrize("neuron", NEURONS.values(), ids=NEURONS)
-
-
-def convolutional_network(neuron):
-    model = over_time(
-        *(nn.Conv2d(2, 8, 3, padding=1), neuron(), nn.MaxPool2d(2)),
-        *(nn.Conv2d(8, 8, 3, stride=2, padding=1, groups=2), neuron()),
-        *(nn.Flatten(), nn.Linear(72, 10)),
-    )
-    model.net[3].weight.data[:, :, 0, 1] = 0
-    return model
 
 
 @each_neuron
@@ -348,128 +287,6 @@ def test_a_custom_kernel_is_named_as_not_counted():
     library.impl("square", lambda x: x @ x, "CPU")
     counts = count_ops(Wrapped(lambda _, x: torch.ops.count_ops_test.square(x)), torch.rand(2, 2))
     assert str(counts).endswith("Not counted: work inside count_ops_test::square.")
-
-
-# Leaving no trace
-
-
-@each_neuron
-@pytest.mark.parametrize("warm", [False, True], ids=["fresh", "mid-sequence"])
-def test_neurons_carry_on_as_if_never_counted(neuron, warm):
-    model, inputs = convolutional_network(neuron), torch.rand(2, 3, 2, 12, 12)
-    untouched = copy.deepcopy(model)
-    with torch.no_grad():
-        if warm:
-            assert torch.equal(model(inputs), untouched(inputs))
-        assert count_ops(model, inputs) == count_ops(model, inputs)
-        assert torch.equal(model(inputs), untouched(inputs))
-
-
-def test_a_reset_in_snntorch_spares_other_models():
-    other = snntorch.Leaky(beta=0.9, init_hidden=True)
-    other(torch.full((2,), 0.5))
-    net = nn.Sequential(nn.Linear(2, 2), snntorch.Leaky(beta=0.9, init_hidden=True))
-    count_ops(Wrapped(lambda self, x: (snntorch.utils.reset(self.net), self.net(x)), net=net), torch.rand(1, 2))
-    assert other.mem.tolist() == [0.5, 0.5]
-
-
-def meddle(self, inputs, fail):
-    self.net(inputs.relu_() + torch.rand(4) + torch.rand(4, generator=self.generator))
-    self.net[0].weight.data.clamp_(-0.01, 0.01)
-    self.net[0].bias.data = torch.zeros(4)
-    self.net[1].weight = nn.Parameter(torch.zeros(4))
-    self.net[1].bias.requires_grad_(False)
-    self.steps += 1
-    self.history.append(random.random() + numpy.random.rand())
-    self.nested["pair"][0].add_(1)
-    self.helper.trace = inputs
-    self.added = inputs
-    if fail:
-        raise RuntimeError("the forward pass failed")
-
-
-@pytest.mark.parametrize("fail", [False, True], ids=["returns", "raises"])
-@pytest.mark.parametrize("eval_mode", [False, True], ids=["as it is", "eval mode"])
-def test_everything_is_put_back(eval_mode, fail):
-    model = Wrapped(
-        meddle,
-        net=nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout().eval(), IntegrateAndFire()),
-        generator=torch.Generator(),
-        steps=0,
-        history=[],
-        nested={"pair": (torch.zeros(1), 2)},
-        helper=SimpleNamespace(trace=None),
-    )
-    inputs = torch.randn(8, 4)
-
-    def observe():
-        tensors = [*model.parameters(), *model.buffers(), inputs, model.nested["pair"][0]]
-        return (
-            [(id(tensor), tensor.data_ptr(), tensor.tolist(), tensor.requires_grad) for tensor in tensors],
-            [(each.training, list(vars(each)), len(each._forward_hooks)) for each in model.modules()],
-            (model.steps, list(model.history), model.helper.trace, model.net[3].potential),
-            (torch.get_rng_state().tolist(), model.generator.get_state().tolist()),
-            (random.getstate(), numpy.random.get_state()[1].tolist(), numpy.random.get_state()[2]),
-        )
-
-    before = observe()
-    if fail:
-        with pytest.raises(RuntimeError, match="the forward pass failed"):
-            count_ops(model, (inputs, True), eval_mode=eval_mode)
-    else:
-        assert count_ops(model, (inputs, False), eval_mode=eval_mode).macs == 8 * 4 * 4
-    assert observe() == before
-
-
-def test_a_cache_among_the_inputs_does_not_grow():
-    class Cache:
-        def __init__(self):
-            self.keys = []
-
-    cache = Cache()
-    model = Wrapped(lambda self, x, cache: cache.keys.append(self.key(x)), key=nn.Linear(4, 2))
-    assert count_ops(model, {"x": torch.rand(1, 4), "cache": cache}).macs == 8
-    assert cache.keys == []
-
-
-def test_counting_between_forward_and_backward_changes_no_gradient():
-    def clip_and_run(self, inputs):
-        with torch.no_grad():
-            self.net[3].weight.clamp_(-0.1, 0.1)
-        return self.net(inputs)
-
-    net = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), jelly_neuron.LIFNode(v_threshold=0.2), nn.Linear(4, 2))
-    inputs = torch.randn(8, 4)
-
-    def gradients(counted):
-        model = Wrapped(clip_and_run, net=copy.deepcopy(net))
-        for _ in range(2):
-            loss = model(inputs).square().sum() + model.net[2].v.sum()
-            if counted:
-                count_ops(model, inputs, eval_mode=False)
-            loss.backward()
-            jelly_functional.reset_net(model)
-        return [parameter.grad.tolist() for parameter in model.parameters()]
-
-    assert gradients(counted=True) == gradients(counted=False)
-
-
-def test_counting_under_autocast_leaves_weights_trainable():
-    model, inputs = nn.Linear(4, 2), torch.rand(3, 4)
-    with torch.autocast("cpu", torch.bfloat16):
-        assert count_ops(model, inputs).macs == 24
-        model(inputs).sum().backward()
-    assert model.weight.grad.count_nonzero() == 8
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_same_counts_and_keeps_its_generator():
-    model, inputs = nn.Sequential(nn.Conv1d(4, 8, 3, padding=1), nn.Dropout(), nn.LSTM(6, 5)), spikes(2, 4, 6)
-    on_cpu = count_ops(model, inputs, eval_mode=False)
-    model, inputs = model.cuda(), inputs.cuda()
-    before = torch.cuda.get_rng_state()
-    assert count_ops(model, inputs, eval_mode=False) == on_cpu
-    assert torch.equal(torch.cuda.get_rng_state(), before)
 
 
 BAD_CALLS = {

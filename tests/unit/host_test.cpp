@@ -32,6 +32,29 @@ TEST(Process, IsNotSignalledOnceItsPidMeansAnother) {
   EXPECT_EQ(WTERMSIG(status), SIGKILL);
 }
 
+TEST(ProcessTree, ANewChildJoinsAtTheNextRefresh) {
+  ProcessTree tree = ProcessTree::below(process_status(::getpid())->id, {});
+  const Time now = steady_now();
+  tree.refresh(now);
+  const auto child = spawn({.command = {"sleep", "600"}});
+  ASSERT_TRUE(child);
+  tree.refresh(now);
+  EXPECT_TRUE(tree.members().contains(child->pid));
+  send_signal(*child, SIGKILL);
+  ::waitpid(child->pid, nullptr, 0);
+}
+
+TEST(ProcessTree, ANewThreadIsNoMember) {
+  ProcessTree tree = ProcessTree::below(process_status(::getppid())->id, {});
+  const Time now = steady_now();
+  tree.refresh(now);
+  ASSERT_TRUE(tree.members().contains(::getpid()));
+  std::thread{[&] {
+    tree.refresh(now);
+    EXPECT_FALSE(tree.members().contains(::gettid()));
+  }}.join();
+}
+
 TEST(Cgroup, Version2WithItsAncestors) {
   const ScratchFolder root;
   root.write("proc/7/cgroup", "0::/slurm/job_1\n");

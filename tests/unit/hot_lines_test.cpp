@@ -79,6 +79,13 @@ TEST(PySpy, AGeneratorThatLostItsCallersGetsThemBack) {
   EXPECT_THAT(stacks, testing::ElementsAre("40 <module> log encode", "7 <module> log encode", "3 <module>"));
 }
 
+TEST(PySpy, AGarbledStackLendsNoCallersToSoundOnes) {
+  const StacksByThread threads = parse_collapsed_stacks(
+      "thread (1): MainThread;<module> (job.py:9);step (job.py:5) 99\n"
+      "thread (1): MainThread;stale (old.py:2);<module> (job.py:9) 1\n");
+  EXPECT_EQ(threads.begin()->second.at(0).frames.at(0).function, "<module>");
+}
+
 TEST(HotLines, ReadsPathsWithPunctuation) {
   const StacksByThread threads =
       parse_collapsed_stacks("noise\nthread (0x7F): a (b);A.f (/x (1)/y;a b.py:3);g (<s>) 9\n");

@@ -86,6 +86,9 @@ TEST(Secrets, AreMaskedInCommands) {
   } cases[] = {
       {"the next word", {"--hf-token", "a b", "x"}, {"--hf-token", "***", "x"}},
       {"the rest of the word", {"--api_key=a 'b", "DB_PASS=a;b=c"}, {"--api_key=***", "DB_PASS=***"}},
+      {"several keys",
+       {"--api-key", "k3v9q0x7m2b8z5t1", "p4w6r1n8c3y7d2h5", "run42"},
+       {"--api-key", "***", "***", "run42"}},
       {"a flag without a value", {"--use-token", "--lr", "1"}, {"--use-token", "--lr", "1"}},
       {"a script", {"-c", "WANDB_API_KEY=123 python"}, {"-c", "WANDB_API_KEY=*** python"}},
       {"a header", {"-H", "x-api-key: abc"}, {"-H", "x-api-key: ***"}},

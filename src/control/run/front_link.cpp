@@ -1,6 +1,16 @@
 #include "control/run/front_link.hpp"
 
+#include <poll.h>
+#include <sys/eventfd.h>
+
 namespace trainsitter {
+
+void FrontLink::rest(Time until) {
+  pollfd watched[] = {{bell_.get(), POLLIN, 0}, {socket_.get(), 0, 0}};
+  ::poll(watched, std::size(watched), milliseconds_until(until));
+  eventfd_t rings = 0;
+  if (watched[0].revents != 0) ::eventfd_read(bell_.get(), &rings);
+}
 
 void FrontLink::tell(MessageType type, std::string_view payload, Seconds age) {
   const auto sent = std::chrono::steady_clock::now() - std::chrono::duration_cast<std::chrono::nanoseconds>(age);

@@ -12,6 +12,8 @@ class FrontLink {
   int fd() const { return socket_.get(); }
   bool is_closed() const { return messages_.is_closed(); }
   std::optional<Message> receive() { return messages_.receive(socket_.get()); }
+  // Lets output gather until then. Any other message ends it, and so does the front's death.
+  void rest(Time until);
 
   // `age` is how long ago the thing that is told of happened.
   void tell(MessageType type, std::string_view payload, Seconds age = Seconds{0});
@@ -23,6 +25,7 @@ class FrontLink {
  private:
   bool quiet_;
   Fd socket_{watcher_link_fd};
+  Fd bell_{watcher_bell_fd};
   MessageReader messages_;
   Time told_alive_;
 };

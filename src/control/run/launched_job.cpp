@@ -11,11 +11,20 @@
 namespace trainsitter {
 namespace {
 
+// Waking costs far more than reading a line, so a job that prints oftener than this is read in batches.
+constexpr Seconds rest_interval{0.5};
+
 std::string pids_text(const std::vector<pid_t>& pids) { return printable(fmt::to_string(fmt::join(pids, ", ")), 100); }
 
 }  // namespace
 
 bool LaunchedJob::wait(Supervisor& supervisor, Time until) {
+  const Time rests_until = std::min(steady_now() + rest_interval, supervisor.next_duty());
+  if (steady_now() < std::min({trickles_until_, until, rests_until})) {
+    front_.rest(rests_until);
+    take_messages(supervisor);
+    return true;
+  }
   std::vector<pollfd> watched;
   if (front_.is_closed()) {
     streams_.add_to(watched);
@@ -32,8 +41,11 @@ bool LaunchedJob::wait(Supervisor& supervisor, Time until) {
 void LaunchedJob::take_messages(Supervisor& supervisor) {
   // Bounded, so that a flood of output cannot keep the checks from running.
   const Time deadline = steady_now() + Seconds{0.1};
+  bool prints_often = steady_now() < std::exchange(trickles_until_, {});
   while (const auto message = front_.receive()) {
     const MessageHeader& header = message->header;
+    prints_often = header.type == MessageType::output && header.sent - last_message_ < rest_interval;
+    last_message_ = header.sent;
     if (header.lost_bytes > 0) note_gap(supervisor, header.lost_bytes);
     if (header.type == MessageType::ended) return take_end(supervisor, decode_end(message->payload));
     if (header.type == MessageType::output) take_output(supervisor, header, message->payload);
@@ -49,6 +61,7 @@ void LaunchedJob::take_messages(Supervisor& supervisor) {
     }
     if (steady_now() > deadline) return front_.tell(MessageType::alive, "");
   }
+  if (prints_often && !front_.is_closed()) trickles_until_ = from_monotonic(last_message_) + rest_interval;
   if (front_.is_closed())
     supervisor.note({"front_lost", "the front process is gone; the job goes on, and is still recorded"});
 }

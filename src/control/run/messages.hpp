@@ -48,7 +48,8 @@ inline constexpr int watcher_brief_fd = 4;
 inline constexpr int watcher_claim_fd = 5;
 inline constexpr int watcher_lease_fd = 6;
 inline constexpr int watcher_lifeline_fd = 7;
-inline constexpr int watcher_first_stream_fd = 8;  // And the next, if stdout and stderr are apart.
+inline constexpr int watcher_bell_fd = 8;
+inline constexpr int watcher_first_stream_fd = 9;  // And the next, if stdout and stderr are apart.
 
 // Descriptors that hold something for the run while the front or the watcher lives.
 struct Holdings {

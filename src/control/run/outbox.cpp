@@ -12,10 +12,11 @@ void Outbox::send(MessageType type, std::string_view payload, std::uint8_t strea
                              .stream = stream,
                              .lost_bytes = std::exchange(lost_bytes_, 0),
                              .sent = std::chrono::steady_clock::now()};
-  if (backlog_.empty()) {
-    if (send_message(socket_, header, payload, false)) return;
-    on_backlog_.raise();
-  }
+  const bool is_sent = backlog_.empty() && send_message(socket_, header, payload, false);
+  constexpr std::size_t longest_trickle = 4096;
+  if (!is_sent || type != MessageType::output || payload.size() > longest_trickle) bell_.raise();
+  if (is_sent) return;
+  if (backlog_.empty()) on_backlog_.raise();
   backlog_.push_back({header, std::string{payload}});
   backlog_bytes_ += sizeof(Waiting) + payload.size();
 }
@@ -29,7 +30,9 @@ bool Outbox::flush() {
     if (!send_message(socket_, waiting.header, waiting.payload, false)) break;
     backlog_bytes_ -= sizeof(Waiting) + waiting.payload.size();
   }
-  return backlog_.size() < before;
+  if (backlog_.size() == before) return false;
+  bell_.raise();
+  return true;
 }
 
 bool Outbox::has_backlog() const {

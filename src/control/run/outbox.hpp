@@ -21,6 +21,8 @@ class Outbox {
   // Call when the socket has room. Returns whether anything went.
   bool flush();
   bool has_backlog() const;
+  // An eventfd. It rings for what should not wait while the watcher rests: anything but a trickle of output.
+  int bell_fd() const { return bell_.fd(); }
 
  private:
   struct Waiting {
@@ -30,6 +32,7 @@ class Outbox {
 
   int socket_;
   const Wakeup& on_backlog_;
+  Wakeup bell_;
   mutable std::mutex mutex_;
   std::deque<Waiting> backlog_;
   std::size_t backlog_bytes_ = 0;

@@ -57,7 +57,9 @@ void Relay::run() {
 void Relay::copy_and_rest() {
   constexpr std::size_t most = 1 << 20;
   std::size_t copied = 0;
-  for (std::size_t some = 1; some > 0 && copied < most; copied += some) some = copy_some();
+  // A short read has most likely emptied the pipe.
+  constexpr std::size_t short_read = 512;
+  for (std::size_t some = short_read; some >= short_read && copied < most; copied += some) some = copy_some();
   const bool flooded = steady_now() - std::exchange(last_copy_, steady_now()) < Seconds{0.01};
   if (flooded && copied < channel_.capacity / 2) std::this_thread::sleep_for(std::chrono::milliseconds{2});
 }

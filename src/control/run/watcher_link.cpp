@@ -36,6 +36,7 @@ Result<> WatcherLink::start_watcher(JobStart start, std::span<const Channel> cha
   Launch launch{.command = {"trainsitter", std::string{watcher_argument}},
                 .program = "/proc/self/exe",
                 .descriptors = {{watcher_link_fd, theirs_.get()},
+                                {watcher_bell_fd, outbox_.bell_fd()},
                                 {watcher_brief_fd, brief.get()},
                                 {watcher_claim_fd, holdings_.claim >= 0 ? holdings_.claim : brief.get()},
                                 {watcher_lease_fd, holdings_.lease >= 0 ? holdings_.lease : brief.get()},

@@ -53,7 +53,7 @@ Failure failure_of(Cause cause) {
           true, "The rendezvous port is taken.",
           "End the earlier job that holds it, or choose another with torchrun's --master-port or --standalone.");
     case Cause::dataloader_crash:
-      return make(true, "A data-loader worker died.",
+      return make(true, "A data-loader worker failed.",
                   "If it recurs, run with num_workers=0 to see the error and the sample behind it.");
     case Cause::checkpoint_corrupt:
       return make(false, "A checkpoint could not be read.", "Move it aside, and resume from an older one.");
