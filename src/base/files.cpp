@@ -137,7 +137,7 @@ Result<std::vector<std::filesystem::directory_entry>> list_folder(const Path& fo
     entries.push_back(*at);
   }
   if (error) return fail_system("list", folder.native(), error.value());
-  std::ranges::sort(entries);
+  std::ranges::sort(entries, {}, [](const auto& entry) -> const std::string& { return entry.path().native(); });
   return entries;
 }
 

@@ -109,7 +109,7 @@ class Supervisor {
   int stop_signals_ = 0;  // Since the attempt has ended.
 
   PolicyState state_;
-  std::string saved_state_;
+  std::optional<PolicyState> saved_state_;
   JobReport report_;
   std::optional<AttemptEnd> pending_end_;  // Its last readings have not been judged yet.
   bool has_event_ = true;

@@ -36,10 +36,8 @@ std::optional<RunOutcome> Supervisor::act(RunSnapshot& run, const Judgement& jud
 void Supervisor::save_state() {
   // `resume` knows by the saves whether a job starts over.
   const bool matters = options_.recovery.may_stop_the_job() || options_.recovery.requeue || !state_.saves.empty();
-  if (recorder_.folder().empty() || !matters) return;
-  std::string text = encode(state_);
-  if (text != saved_state_ && replace_file(recorder_.folder() / policy_file, text + "\n"))
-    saved_state_ = std::move(text);
+  if (recorder_.folder().empty() || !matters || state_ == saved_state_) return;
+  if (replace_file(recorder_.folder() / policy_file, encode(state_) + "\n")) saved_state_ = state_;
 }
 
 void Supervisor::finish_cleanup() {

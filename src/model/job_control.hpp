@@ -41,6 +41,8 @@ struct Onset {
     return fatal_step ? std::optional{Onset{*fatal_step, fatal_time, reached, {}, {}, stage_began}} : std::nullopt;
   }
   bool comes_after(const CheckpointReport& checkpoint) const;
+
+  bool operator==(const Onset&) const = default;
 };
 
 // Asks for the checkpoint that the next attempt starts from.

@@ -144,6 +144,7 @@ std::string to_text(const Json& json, int indent) {
 }
 
 Json parse_object(std::string_view text) {
+  if (text.empty()) return {};
   // Copying and printing recurse, so deeper values are dropped.
   const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth <= 32; };
   Json json = Json::parse(text, shallow, false);

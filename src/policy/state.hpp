@@ -19,6 +19,8 @@ struct StopOrder {
   Haste haste{};
   std::optional<Failure> failure;  // Nothing if the job has done no wrong.
   std::optional<Onset> onset;
+
+  bool operator==(const StopOrder&) const = default;
 };
 
 template <>
@@ -33,6 +35,9 @@ struct Save {
   std::optional<double> loss;
   double loss_noise = 0;
   std::optional<double> loss_at_start;
+
+  // Its losses never change, and may be NaN.
+  bool operator==(const Save& other) const { return written == other.written && step == other.step; }
 };
 
 // A checkpoint, as far as is needed to know it again.
@@ -40,6 +45,8 @@ struct CheckpointMark {
   std::string path;
   Time written;
   std::optional<std::int64_t> step;
+
+  bool operator==(const CheckpointMark&) const = default;
 };
 
 // A restart that has been decided on, and not made yet.
@@ -54,6 +61,8 @@ struct RestartPlan {
   bool is_announced = false;
   std::optional<CheckpointMark> checkpoint;
   std::vector<std::string> obstacles;
+
+  bool operator==(const RestartPlan&) const = default;
 };
 
 struct SaveOrder {
@@ -61,6 +70,8 @@ struct SaveOrder {
   Time made;
   bool holds = false;     // The job is to be stopped next.
   bool is_timed = false;  // Only --save-every asked for it.
+
+  bool operator==(const SaveOrder&) const = default;
 };
 
 // What is known and decided of one start of the job.
@@ -82,12 +93,16 @@ struct AttemptState {
   std::optional<Failure> failure;
   bool has_given_up = false;
   std::optional<RestartPlan> restart;
+
+  bool operator==(const AttemptState&) const = default;
 };
 
 // The scheduler's warning of the time limit.
 struct TimeWarning {
   std::optional<CheckpointMark> newest_checkpoint;
   bool steps_were_over = false;
+
+  bool operator==(const TimeWarning&) const = default;
 };
 
 // Where something has happened, and how many times in a row.
@@ -97,6 +112,8 @@ struct Recurrence {
 
   int times_at(std::optional<std::int64_t> other) const;
   void note(std::optional<std::int64_t> at) { *this = {at, times_at(at) + 1}; }
+
+  bool operator==(const Recurrence&) const = default;
 };
 
 // All that the policy remembers of a run. It is saved before each action, so a new watcher decides as the old would.
@@ -119,6 +136,8 @@ struct PolicyState {
   std::vector<Cause> retried;                     // One entry for each time that --retry-args were taken up.
   std::vector<Save> saves;                        // The latest.
   AttemptState attempt;
+
+  bool operator==(const PolicyState&) const = default;
 };
 
 std::string encode(const PolicyState& state);

@@ -111,10 +111,13 @@ bool CheckpointRecords::refresh() {
   for (const auto& entry : list_folder_or_nothing(real_path(runs_folder_))) has_news |= read_on(entry.path());
   if (state_folder_.empty()) return has_news;
   for (const auto& entry : list_folder_or_nothing(state_folder_ / links_folder)) {
+    if (links_elsewhere_.contains(entry.path().native())) continue;
     const Path run = link_target(entry.path());
     const auto status = bytes_read_.contains(run) ? Result<struct stat>{} : file_status(run);
     if (!status && status.error().number == ENOENT) ::unlink(entry.path().c_str());
-    if (status) has_news |= read_on(run);
+    if (!status) continue;
+    has_news |= read_on(run);
+    if (!bytes_read_.at(run)) links_elsewhere_.insert(entry.path());
   }
   return has_news;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/files.hpp"
 #include "model/checkpoint.hpp"
@@ -59,6 +60,7 @@ class CheckpointRecords {
   Path state_folder_;
   std::map<std::string, CheckpointRecord> records_;
   std::map<std::string, std::optional<std::uint64_t>> bytes_read_;  // Nothing for one on another folder.
+  std::set<std::string> links_elsewhere_;                           // The links to those.
 };
 
 }  // namespace trainsitter

@@ -142,7 +142,8 @@ void run_watcher(const WatcherOptions& options, const JobStart& start) {
   yield_to_the_job();
   // What the watcher starts must not pass to the front as an orphan, and be taken for the job's.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  for (const int inherited : {watcher_link_fd, watcher_claim_fd, watcher_lease_fd, watcher_lifeline_fd, watcher_bell_fd})
+  for (const int inherited :
+       {watcher_link_fd, watcher_claim_fd, watcher_lease_fd, watcher_lifeline_fd, watcher_bell_fd})
     ::fcntl(inherited, F_SETFD, FD_CLOEXEC);
   if (const auto nothing = open_file("/dev/null", O_RDONLY)) ::dup2(nothing->get(), STDIN_FILENO);
   Watcher{options, start}.run();
