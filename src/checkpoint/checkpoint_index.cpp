@@ -209,7 +209,9 @@ CheckpointReport CheckpointIndex::report(CheckpointPlace place) const {
   Checked<> outcome = examination.outcome;
   if (outcome && report.bytes < options_.min_bytes)
     outcome = fault(Flaw::missing, "its size is {}, under --min-size", format_bytes(report.bytes));
-  const bool is_open = writer_of(place).has_value();
+  // The probe's word spares a look through every process.
+  const bool is_open =
+      (!writer_has_ended_ && quiet_for(place) < settle_time && reported(place).is_open) || writer_of(place).has_value();
   if (outcome && is_open) outcome = fault(Flaw::missing, "a process has it open for writing");
   if (!outcome) {
     const Flaw flaw = outcome.error().flaw;

@@ -178,6 +178,7 @@ std::vector<Claim> Provenance::judge(const CheckpointIndex& index, const Witness
     for (const CheckpointPlace place : all) there_before_->insert(index.at(place).path);
   }
   for (const CheckpointPlace place : unjudged) {
+    if (has_any_within(witnesses.opened, claim_on(index.at(place), {}).path)) continue;
     if (const auto writer = index.writer_of(place); writer && witnesses.pids.contains(*writer))
       seen_open_.insert(index.at(place).path);
   }

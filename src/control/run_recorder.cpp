@@ -90,8 +90,8 @@ void RunRecorder::update(const RunSnapshot& run, std::span<const Finding> findin
                       p.position ? p.position->total_steps : std::nullopt, p.finished};
   };
   // Often at first, so that `why` has an answer early.
-  const bool is_new =
-      !attempt.first_reading ? now - attempt.started < Seconds{60} : now - attempt.first_reading->time < Seconds{60};
+  const Seconds age = now - (attempt.first_reading ? attempt.first_reading->time : attempt.started);
+  const Seconds interval = std::clamp(age / 4, Seconds{2.5}, Seconds{30});
   const std::vector<Gpu> gpus = observer.gpus();
   const bool same_gpus = gpus.empty() || std::ranges::equal(gpus, record_.gpus, {}, &Gpu::uuid, &Gpu::uuid);
   const bool same_nodes = std::ranges::equal(
@@ -101,9 +101,8 @@ void RunRecorder::update(const RunSnapshot& run, std::span<const Finding> findin
   // `wait` learns of it here.
   const bool same_checkpoint = newest_good_of(run.newest_good()) ==
                                newest_good_of(record_.checkpoints ? record_.checkpoints->newest_good() : nullptr);
-  if (now - written_ < Seconds{is_new ? 2.5 : 30} && same_checkpoint &&
-      essentials(progress) == essentials(record_.progress) && same_gpus && same_nodes &&
-      open_before == record_.open_finding)
+  if (now - written_ < interval && same_checkpoint && essentials(progress) == essentials(record_.progress) &&
+      same_gpus && same_nodes && open_before == record_.open_finding)
     return;
   record_.progress = progress;
   take_measurements(observer);

@@ -17,7 +17,7 @@ struct LookPace {
   Seconds shortest_pause() const { return std::clamp(100 * listing_took, Seconds{1}, Seconds{30}); }
 
   Seconds pause() const {
-    const double calm = hears_of_saves ? std::clamp(quiet / Seconds{3}, 1.0, 10.0) : 1;
+    const double calm = hears_of_saves ? std::clamp(quiet / Seconds{2}, 1.0, 10.0) : 1;
     return std::min(calm * shortest_pause(), Seconds{30});
   }
 };

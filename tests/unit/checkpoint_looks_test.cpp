@@ -18,7 +18,7 @@ TEST(LookPace, SlowsDownOnlyWhileNoSaveCanGoUnheard) {
     double want;
   } cases[] = {
       {"just after a save", {Seconds{0.001}, Seconds{2}, true}, 1},
-      {"a while after it", {Seconds{0.001}, Seconds{15}, true}, 5},
+      {"a while after it", {Seconds{0.001}, Seconds{10}, true}, 5},
       {"long after it", {Seconds{0.001}, Seconds{3600}, true}, 10},
       {"a job whose writes cannot be seen", {Seconds{0.001}, Seconds{3600}, false}, 1},
       {"a large folder, just after a save", {Seconds{0.05}, Seconds{0}, true}, 5},
