@@ -62,7 +62,7 @@ BENCHMARKS: dict[str, Benchmark] = {
 
 
 def main() -> None:
-    names = sys.argv[1:] or list(BENCHMARKS)
+    names = sys.argv[1:] or [name for name in BENCHMARKS if name != "night-alone"]
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"unknown benchmark {unknown.pop()}; there are: {' '.join(BENCHMARKS)}")
     missed = 0

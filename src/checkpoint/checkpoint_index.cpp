@@ -97,11 +97,27 @@ Result<std::vector<CheckpointSeries>> CheckpointIndex::find_known() const {
   return all;
 }
 
-ReportedSave CheckpointIndex::reported(CheckpointPlace place) const {
-  if (saves_.empty() || quiet_for(place) > Seconds{3600}) return {};
-  const std::string real = real_path(at(place).path);
+const ReportedSave* CheckpointIndex::find_report(const Checkpoint& checkpoint) const {
+  if (saves_.empty()) return nullptr;
+  const std::string real = real_path(checkpoint.path);
   const auto save = saves_.lower_bound(real);
-  return save != saves_.end() && is_within(save->first, real) ? save->second : ReportedSave{};
+  return save != saves_.end() && is_within(save->first, real) ? &save->second : nullptr;
+}
+
+ReportedSave CheckpointIndex::reported(CheckpointPlace place) const {
+  const ReportedSave* const save = quiet_for(place) > Seconds{3600} ? nullptr : find_report(at(place));
+  return save != nullptr ? *save : ReportedSave{};
+}
+
+bool CheckpointIndex::has_only_reported_saves(Time since) const {
+  bool has_any = false;
+  for (const std::vector<Entry>& series : series_) {
+    const auto last = std::ranges::max_element(series, {}, [](const Entry& one) { return one.checkpoint->changed; });
+    if (last == series.end() || last->checkpoint->changed < since) continue;
+    if (find_report(*last->checkpoint) == nullptr) return false;
+    has_any = true;
+  }
+  return has_any;
 }
 
 bool CheckpointIndex::is_reported_whole(CheckpointPlace place) const {

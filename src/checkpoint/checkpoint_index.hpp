@@ -69,6 +69,8 @@ class CheckpointIndex {
   // Its framework has said, within the last hour, that the save is over.
   bool is_reported_whole(CheckpointPlace place) const;
   bool is_reported_timed(CheckpointPlace place) const { return is_reported_whole(place) && reported(place).is_timed; }
+  // The probe has reported the last save of each series that was written to since then, and there is such a series.
+  bool has_only_reported_saves(Time since) const;
   // Since any of them last changed, as of the last scan. Nothing if there are none.
   std::optional<Seconds> quiet_time() const;
   // A process that has a file in it open for writing.
@@ -106,6 +108,7 @@ class CheckpointIndex {
   Entry entry_for(Checkpoint checkpoint, const Entry* before) const;
   Seconds quiet_for(CheckpointPlace place) const { return scanned_ - entry(place).quiet_since; }
   Result<std::vector<CheckpointSeries>> find_known() const;
+  const ReportedSave* find_report(const Checkpoint& checkpoint) const;
   ReportedSave reported(CheckpointPlace place) const;
   bool may_still_be_written(CheckpointPlace place, Flaw flaw) const;
 

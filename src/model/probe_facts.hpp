@@ -14,6 +14,7 @@ struct ReportedSave {
   bool is_open = false;
   std::optional<Time> complete;  // On the clock of files. Only a framework knows that nothing more belongs to it.
   bool is_timed = false;         // Only --save-every asked for it.
+  Time began;                    // Tells a save from the one before it to the same path.
 
   bool operator==(const ReportedSave&) const = default;
 };

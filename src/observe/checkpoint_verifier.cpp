@@ -10,22 +10,6 @@
 #include "observe/look_pace.hpp"
 
 namespace trainsitter {
-namespace {
-
-std::optional<double> written_in(const CheckpointFollower::Situation& situation) {
-  const auto& samples = situation.witnesses.samples;
-  return samples.empty() ? std::nullopt : samples.back().written_bytes;
-}
-
-// A job whose saves the probe does not report may be saving once it has written half a checkpoint's worth.
-std::optional<double> bytes_at_next_save(const CheckpointFollower::Situation& situation, const CheckpointLook& look) {
-  const CheckpointReport* const newest = look.sample.survey.newest_good();
-  const auto written = written_in(situation);
-  if (!situation.saves.empty() || newest == nullptr || !written) return std::nullopt;
-  return *written + static_cast<double>(newest->bytes) / 2;
-}
-
-}  // namespace
 
 struct CheckpointVerifier::Shared {
   explicit Shared(const CheckpointOptions& options) : index{options.new_index(Standing::foreign)} {}
@@ -40,11 +24,6 @@ struct CheckpointVerifier::Shared {
   std::atomic<bool> quitting = false;
   bool has_quit = false;
   int attempts = 0;
-  std::optional<double> wakes_at_bytes;
-
-  bool may_be_saving() const {
-    return wakes_at_bytes && written_in(situation).value_or(*wakes_at_bytes) >= wakes_at_bytes;
-  }
 };
 
 CheckpointVerifier::CheckpointVerifier(const CheckpointOptions& options, const CheckpointOwner& owner)
@@ -89,10 +68,9 @@ void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, const Check
     } else if (scanned.error().number != ENOENT) {
       look.trouble = printable(scanned.error().message);
     }
+    pace.hears_of_saves = follower.index().has_only_reported_saves(owner.started);
     publish_index();
     if (shared->look) look.notes.insert(look.notes.begin(), shared->look->notes.begin(), shared->look->notes.end());
-    shared->wakes_at_bytes = bytes_at_next_save(situation, look);
-    pace.hears_of_saves = !situation.saves.empty() || shared->wakes_at_bytes;
     pace.quiet = std::min(follower.index().quiet_time().value_or(Seconds{0}), steady_now() - stirred);
     if (has_place) shared->look = std::move(look);
     shared->last_looks_done = asked;
@@ -101,10 +79,7 @@ void CheckpointVerifier::work(const std::shared_ptr<Shared>& shared, const Check
       return shared->last_looks_asked != asked || shared->attempts != attempts ||
              shared->situation.saves != situation.saves;
     };
-    const Time earliest = steady_now() + pace.shortest_pause();
-    shared->changed.wait_for(lock, pace.pause(), [&] {
-      return shared->quitting || has_news() || (steady_now() >= earliest && shared->may_be_saving());
-    });
+    shared->changed.wait_for(lock, pace.pause(), [&] { return shared->quitting || has_news(); });
     if (has_news()) stirred = steady_now();
   }
   shared->has_quit = true;
@@ -119,7 +94,6 @@ void CheckpointVerifier::note_job(const WriterSample& sample, std::set<int> pids
   witnesses.samples.push_back(sample);
   witnesses.pids = std::move(pids);
   shared_->situation.last_step = last_step;
-  if (shared_->may_be_saving()) shared_->changed.notify_all();
 }
 
 void CheckpointVerifier::note_saves(const ReportedSaves& saves) {

@@ -11,7 +11,7 @@ namespace trainsitter {
 struct LookPace {
   Seconds listing_took{0};
   Seconds quiet{0};             // Since a checkpoint, a reported save or the attempt last changed.
-  bool hears_of_saves = false;  // The next one will bring a look by itself.
+  bool hears_of_saves = false;  // The probe will report the next one, which brings a look.
 
   // A folder that is slow to list is listed less often.
   Seconds shortest_pause() const { return std::clamp(100 * listing_took, Seconds{1}, Seconds{30}); }

@@ -176,7 +176,7 @@ void ProbeReader::take_save(const Json& fact, Process& process, Time time) {
       saves_.erase(save_order_.front());
       save_order_.erase(save_order_.begin());
     }
-    saves_[path] = {.is_open = true, .is_timed = is_set(fact, "is_timed")};
+    saves_[path] = {.is_open = true, .is_timed = is_set(fact, "is_timed"), .began = time};
     if (is_set(fact, "is_all")) saves_awaited_.try_emplace(path, ranks_);
     process.save_began = time;
     facts_.last_save = path;

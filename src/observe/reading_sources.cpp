@@ -98,7 +98,10 @@ void ReadingSources::take_from_probe(const ProbeRecord& record) {
   if (is_logged != record.is_logged && !record.values.empty()) return;
   SourceAnalysis& source = is_logged ? *logged_ : *counted_;
   TextReader& reader = is_logged ? logged_reader_ : counted_reader_;
-  if (record.time) source.set_arrival(*record.time);
+  if (record.time) {
+    remember_reading(*record.time);
+    source.set_arrival(*record.time);
+  }
   if (!record.values.empty()) {
     reader.feed(record.values);
     return source.settle();
@@ -167,6 +170,7 @@ void ReadingSources::take_console(std::size_t stream, std::string_view bytes, st
   if (arrival) {
     console_bytes_ += bytes.size();
     grew_at_ = arrival;
+    remember_reading(*arrival);
     console_->set_arrival(*arrival);
     if (!settle_at_) settle_at_ = *arrival + settle_after;
   }
@@ -195,12 +199,13 @@ void ReadingSources::tick(Time now) {
     }
   }
   judge().take_text_findings(console_->judge());
-  if (now >= next_remembered_) remember_reading(now);
+  remember_reading(now);
 }
 
 // A large checkpoint is known to be good only minutes after it was written.
 void ReadingSources::remember_reading(Time now) {
   constexpr std::size_t most = 2048;
+  if (now < next_remembered_) return;
   const std::optional<LoggedStep>& last = judge().last_live_reading();
   if (!last || (!readings_.empty() && readings_.back().time == last->time)) return;
   next_remembered_ = now + Seconds{0.15};

@@ -26,6 +26,13 @@ def halfway(work):
     return run
 
 
+def test_a_bar_that_is_read_in_batches_is_recorded_whole(work):
+    source = r"for step in range(1, 61): print(f'\r{step}/60 [00:01<00:01, loss=2]', end=''); time.sleep(0.02)"
+    done = work.call("run", "-q", "--", *work.script(source))
+    assert done.stdout.count(b"\r") == 60
+    assert (work.path / "runs/job_1/output.log").read_bytes() == done.stdout
+
+
 def test_a_killed_watcher_is_replaced(work, halfway):
     os.kill(work.record()["watcher"]["pid"], signal.SIGKILL)
     work.wait_for_text("err", "started again")

@@ -20,7 +20,7 @@ TEST(LookPace, SlowsDownOnlyWhileNoSaveCanGoUnheard) {
       {"just after a save", {Seconds{0.001}, Seconds{2}, true}, 1},
       {"a while after it", {Seconds{0.001}, Seconds{10}, true}, 5},
       {"long after it", {Seconds{0.001}, Seconds{3600}, true}, 10},
-      {"a job whose writes cannot be seen", {Seconds{0.001}, Seconds{3600}, false}, 1},
+      {"a job whose saves are not reported", {Seconds{0.001}, Seconds{3600}, false}, 1},
       {"a large folder, just after a save", {Seconds{0.05}, Seconds{0}, true}, 5},
       {"a large folder, long after it", {Seconds{0.05}, Seconds{3600}, true}, 30},
   };
@@ -66,6 +66,15 @@ TEST_F(ReportedCheckpoint, HasItsWriterLookedForAgainWhenItChanges) {
   hold_open();
   folder_.write(file_.filename(), safetensors_with(R"({"w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}})", {1}));
   EXPECT_FALSE(is_good());
+}
+
+TEST_F(ReportedCheckpoint, VouchesForNoOtherSeriesThatTheJobWrites) {
+  const Time started = wall_now() - Seconds{60};
+  ASSERT_TRUE(is_good());
+  EXPECT_TRUE(index_.has_only_reported_saves(started));
+  folder_.write("model_epoch_1.safetensors", two_weights(3));
+  ASSERT_TRUE(index_.scan());
+  EXPECT_FALSE(index_.has_only_reported_saves(started));
 }
 
 }  // namespace

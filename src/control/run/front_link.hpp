@@ -12,7 +12,7 @@ class FrontLink {
   int fd() const { return socket_.get(); }
   bool is_closed() const { return messages_.is_closed(); }
   std::optional<Message> receive() { return messages_.receive(socket_.get()); }
-  // Lets output gather until then. Any other message ends it, and so does the front's death.
+  // Lets redraws of a bar gather until then. Any other message ends it, and so does the front's death.
   void rest(Time until);
 
   // `age` is how long ago the thing that is told of happened.

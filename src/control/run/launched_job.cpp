@@ -11,7 +11,7 @@
 namespace trainsitter {
 namespace {
 
-// Waking costs far more than reading a line, so a job that prints oftener than this is read in batches.
+// Waking costs far more than reading, so a bar that is drawn oftener than this is read in batches.
 constexpr Seconds rest_interval{0.5};
 
 std::string pids_text(const std::vector<pid_t>& pids) { return printable(fmt::to_string(fmt::join(pids, ", ")), 100); }
@@ -20,7 +20,7 @@ std::string pids_text(const std::vector<pid_t>& pids) { return printable(fmt::to
 
 bool LaunchedJob::wait(Supervisor& supervisor, Time until) {
   const Time rests_until = std::min(steady_now() + rest_interval, supervisor.next_duty());
-  if (steady_now() < std::min({trickles_until_, until, rests_until})) {
+  if (steady_now() < std::min({next_redraw_by_, until, rests_until})) {
     front_.rest(rests_until);
     take_messages(supervisor);
     return true;
@@ -41,10 +41,10 @@ bool LaunchedJob::wait(Supervisor& supervisor, Time until) {
 void LaunchedJob::take_messages(Supervisor& supervisor) {
   // Bounded, so that a flood of output cannot keep the checks from running.
   const Time deadline = steady_now() + Seconds{0.1};
-  bool prints_often = steady_now() < std::exchange(trickles_until_, {});
+  bool draws_often = steady_now() < std::exchange(next_redraw_by_, {});
   while (const auto message = front_.receive()) {
     const MessageHeader& header = message->header;
-    prints_often = header.type == MessageType::output && header.sent - last_message_ < rest_interval;
+    draws_often = is_redraw(header.type, message->payload) && header.sent - last_message_ < rest_interval;
     last_message_ = header.sent;
     if (header.lost_bytes > 0) note_gap(supervisor, header.lost_bytes);
     if (header.type == MessageType::ended) return take_end(supervisor, decode_end(message->payload));
@@ -61,7 +61,7 @@ void LaunchedJob::take_messages(Supervisor& supervisor) {
     }
     if (steady_now() > deadline) return front_.tell(MessageType::alive, "");
   }
-  if (prints_often && !front_.is_closed()) trickles_until_ = from_monotonic(last_message_) + rest_interval;
+  if (draws_often && !front_.is_closed()) next_redraw_by_ = from_monotonic(last_message_) + rest_interval;
   if (front_.is_closed())
     supervisor.note({"front_lost", "the front process is gone; the job goes on, and is still recorded"});
 }

@@ -48,7 +48,7 @@ class LaunchedJob final : public JobControl {
   bool is_stand_in_;
   OrphanProcesses::Training training_;
   std::chrono::steady_clock::time_point last_message_;
-  Time trickles_until_;  // All has been read, and more output is likely by then.
+  Time next_redraw_by_;  // Set only when all has been read.
   bool is_stop_ordered_ = false;
   bool mentioned_flood_ = false;
   bool mentioned_gap_ = false;

@@ -42,6 +42,12 @@ struct MessageHeader {
 
 inline constexpr std::size_t max_message_payload = std::size_t{1} << 16;
 
+// Output that only draws a progress bar anew. It is the one kind of message that may wait while the watcher rests.
+inline bool is_redraw(MessageType type, std::string_view payload) {
+  constexpr std::size_t longest = 1024;
+  return type == MessageType::output && payload.size() <= longest && payload.contains('\r') && !payload.contains('\n');
+}
+
 // The watcher's descriptors.
 inline constexpr int watcher_link_fd = 3;
 inline constexpr int watcher_brief_fd = 4;

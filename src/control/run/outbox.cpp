@@ -13,8 +13,7 @@ void Outbox::send(MessageType type, std::string_view payload, std::uint8_t strea
                              .lost_bytes = std::exchange(lost_bytes_, 0),
                              .sent = std::chrono::steady_clock::now()};
   const bool is_sent = backlog_.empty() && send_message(socket_, header, payload, false);
-  constexpr std::size_t longest_trickle = 4096;
-  if (!is_sent || type != MessageType::output || payload.size() > longest_trickle) bell_.raise();
+  if (!is_sent || !is_redraw(type, payload)) bell_.raise();
   if (is_sent) return;
   if (backlog_.empty()) on_backlog_.raise();
   backlog_.push_back({header, std::string{payload}});

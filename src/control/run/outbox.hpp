@@ -21,7 +21,7 @@ class Outbox {
   // Call when the socket has room. Returns whether anything went.
   bool flush();
   bool has_backlog() const;
-  // An eventfd. It rings for what should not wait while the watcher rests: anything but a trickle of output.
+  // An eventfd. It ends the watcher's rest.
   int bell_fd() const { return bell_.fd(); }
 
  private:
