@@ -56,7 +56,8 @@ def safetensors(count=4, nan=False):
 
 def backdate(folder, minutes=60):
     for path in [folder, *folder.rglob("*")]:
-        os.utime(path, (time.time() - 60 * minutes,) * 2, follow_symlinks=False)
+        with contextlib.suppress(FileNotFoundError):  # A live run's drafts come and go.
+            os.utime(path, (time.time() - 60 * minutes,) * 2, follow_symlinks=False)
 
 
 def job_output(stderr):
