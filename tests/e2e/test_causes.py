@@ -1,5 +1,5 @@
 import pytest
-from harness import kinds
+from harness import causes, kinds
 
 SETTINGS = """
 alert-command = "true hunter2"
@@ -24,6 +24,13 @@ def test_a_users_signature_reaches_run_watch_and_check(work):
     for verdict in (work.check("runs/job_1"), work.check(log), work.json("watch", log, "--check-once")):
         assert verdict["failure"]["cause"] == "storage_io"
         assert verdict["failure"]["advice"] == "Remount it."
+
+
+def test_the_first_output_of_a_restarted_job_counts_to_its_own_attempt(work):
+    work.write("trainsitter.toml", SETTINGS)
+    job = "echo lease 7 expired; echo >> tries; echo step $(($(wc -l < tries) * 100)) loss 2; exit 1"
+    work.call("run", "--name", "job", "--auto-restart", "--max-restarts", "40", "--", "sh", "-c", job)
+    assert causes(work) == ["storage_io"] * 41
 
 
 def test_findings_from_text_are_kept_with_the_run(work):

@@ -69,8 +69,11 @@ class Front {
     if (!next) return false;
     if (!end_.left_running.empty()) stop_tree();
 
+    // The watcher must hear of the start before the job's first output, or it would count that to the last attempt.
+    auto held = link_->outbox().hold();
     const auto launched = is_stopping() ? fail("told to stop") : launch(*next);
     if (!launched) {
+      held.unlock();
       say("trainsitter: not restarting: " + launched.error().message + "\n");
       end_.is_last = true;
       report_end();

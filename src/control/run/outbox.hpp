@@ -18,6 +18,8 @@ class Outbox {
   Outbox(int socket, const Wakeup& on_backlog) : socket_{socket}, on_backlog_{on_backlog} {}
 
   void send(MessageType type, std::string_view payload, std::uint8_t stream = 0);
+  // Other threads' messages wait while the lock is held, and so come after the holder's.
+  std::unique_lock<std::recursive_mutex> hold() { return std::unique_lock{mutex_}; }
   // Call when the socket has room. Returns whether anything went.
   bool flush();
   bool has_backlog() const;
@@ -33,7 +35,7 @@ class Outbox {
   int socket_;
   const Wakeup& on_backlog_;
   Wakeup bell_;
-  mutable std::mutex mutex_;
+  mutable std::recursive_mutex mutex_;
   std::deque<Waiting> backlog_;
   std::size_t backlog_bytes_ = 0;
   std::uint64_t lost_bytes_ = 0;
